@@ -1,0 +1,5 @@
+"""Run as `python -m pruneground`."""
+
+from pruneground.app.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The public names. Import them from `pruneground` itself."""
+
+from pruneground.errors import InputError
+from pruneground.geometry.box import Box
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.region import Region
+from pruneground.geometry.scan import Scan
+from pruneground.language.description import Description
+from pruneground.perception.detector import Detector
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.result import Match, Pruned, Result
+from pruneground.scene import Scene, load
+from pruneground.stages import Choice, Grounder, Pruner, Query, Reformulator
+
+__all__ = [
+    "Box",
+    "Choice",
+    "Description",
+    "Detector",
+    "Frame",
+    "Grounder",
+    "InputError",
+    "Match",
+    "PreparedScan",
+    "Pruned",
+    "Pruner",
+    "Query",
+    "Reformulator",
+    "Region",
+    "Result",
+    "Scan",
+    "Scene",
+    "SceneObject",
+    "load",
+]

@@ -1,0 +1,271 @@
+"""The commands. Each imports what it needs, so that none waits for another's imports."""
+
+import os
+import sys
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import pruneground
+from pruneground.app import terminal
+from pruneground.errors import InputError
+
+if TYPE_CHECKING:
+    from pruneground.scene import Scene
+
+NOT_FOUND, FAILURE = 1, 2
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ScanPath = Annotated[
+    Path, typer.Argument(metavar="SCAN", help="A PLY in metres with z up, or objects.json.")
+]
+DataPath = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of labelled scans and sentences.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ObjectsPath = Annotated[
+    Path | None,
+    typer.Option("--objects", metavar="FILE", help="Your own boxes for this scan, as JSON."),
+]
+ModelsPath = Annotated[
+    Path | None,
+    typer.Option("--models", metavar="FOLDER", help="Use the models that `train` wrote here."),
+]
+ViewpointText = Annotated[
+    str | None,
+    typer.Option(
+        "--viewpoint",
+        metavar="X,Y,Z[,HEADING]",
+        help="Where you stand, and your heading in degrees anticlockwise from +x.",
+    ),
+]
+
+
+class Input(StrEnum):
+    SCANS = "scans"
+    SHAPES = "shapes"
+    DETECTIONS = "detections"
+    BOXES = "boxes"
+
+
+class Model(StrEnum):
+    WORDS = "words"
+    NAMER = "namer"
+    PERCEPTION = "perception"
+    LANGUAGE = "language"
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find the object that a sentence means in a 3D scan of a room.
+
+    Exit status: 0 found, 1 not found, 2 bad input or a failure.
+    """
+    if version or context.invoked_subcommand is None:
+        print(pruneground.__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def demo() -> None:
+    """Generate a room in ./pruneground-demo and ground a few sentences in it."""
+    from pruneground.app.demo import run_demo
+
+    raise typer.Exit(0 if run_demo(Path("pruneground-demo")) else NOT_FOUND)
+
+
+@app.command()
+def ground(
+    scan: ScanPath,
+    sentences: Annotated[
+        list[str] | None, typer.Argument(metavar="[SENTENCE]...", help="Each in quotes.")
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More sentences, one on each line.")
+    ] = None,
+    as_json: AsJson = False,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the answer.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="OUT.ply", help="Save the object's points.")
+    ] = None,
+    objects: ObjectsPath = None,
+    viewpoint: ViewpointText = None,
+    models: ModelsPath = None,
+) -> None:
+    """Print the box of the object that each sentence means.
+
+    With several sentences, pictures and exports are numbered: OUT-1.png, OUT-2.png.
+    """
+    from pruneground.app import saving
+    from pruneground.formats.sentences import read_sentences
+    from pruneground.language.words import check_sentence
+
+    texts = [*(sentences or []), *(read_sentences(queries) if queries else [])]
+    if not texts:
+        raise InputError('give a sentence, such as "the chair by the window", or --queries')
+    for text in texts:
+        check_sentence(text)
+    inputs = (scan, objects, queries)
+    pictures = saving.planned(picture, len(texts), saving.PICTURE_SUFFIXES, inputs)
+    exports = saving.planned(export, len(texts), saving.POINT_SUFFIXES, inputs)
+    scene = _open(scan, objects, viewpoint, models)
+
+    all_found = True
+    for text, picture_path, export_path in zip(texts, pictures, exports, strict=True):
+        result = scene.ground(text)
+        all_found &= result.found
+        if export_path and result.found:
+            saving.save_points(scene.points_of(*result.meant), export_path)
+        elif export_path:
+            terminal.remark(f"Nothing was found, so {export_path} was not written.")
+        if picture_path:
+            with terminal.progress_bar() as progress:
+                progress("Drawing", 0.5)
+                saving.save_picture(scene.picture(result), picture_path)
+        terminal.print_json(result.to_dict()) if as_json else terminal.print_result(result)
+    raise typer.Exit(0 if all_found else NOT_FOUND)
+
+
+@app.command()
+def prune(
+    scan: ScanPath,
+    sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="In quotes.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="CROP.ply", help="Save the region's points."),
+    ] = None,
+    as_json: AsJson = False,
+    objects: ObjectsPath = None,
+    viewpoint: ViewpointText = None,
+    models: ModelsPath = None,
+) -> None:
+    """Print the region that a sentence is about, for another grounder."""
+    from pruneground.app import saving
+    from pruneground.language.words import check_sentence
+
+    check_sentence(sentence)
+    saving.planned(output, 1, saving.POINT_SUFFIXES, (scan, objects))
+    scene = _open(scan, objects, viewpoint, models)
+    pruned = scene.pruning(sentence)
+    if output:
+        saving.save_points(scene.crop(pruned.region), output)
+    terminal.print_json(pruned.to_dict()) if as_json else terminal.print_pruned(pruned)
+    raise typer.Exit(0 if pruned.found else NOT_FOUND)
+
+
+@app.command("objects")
+def list_objects(
+    scan: ScanPath, as_json: AsJson = False, objects: ObjectsPath = None, models: ModelsPath = None
+) -> None:
+    """List the objects in a scan. With --json, the output is an objects.json."""
+    found = _open(scan, objects, None, models).objects
+    if as_json:
+        from pruneground.formats.objects_json import fields_of
+
+        terminal.print_json([fields_of(m.id, m.label, m.aabb, m.score, m.item.rgb) for m in found])
+    else:
+        terminal.print_matches(found)
+
+
+@app.command()
+def info(scan: ScanPath, as_json: AsJson = False) -> None:
+    """Describe a file as it was read, before any clean-up."""
+    from pruneground.formats import summarise
+
+    summary = summarise(scan)
+    if as_json:
+        terminal.print_json(summary)
+        return
+    for key, value in summary.items():
+        terminal.say(
+            f"{key}: {terminal.triple(value) if isinstance(value, list) else str(value).lower()}"
+        )
+
+
+@app.command("eval")
+def evaluate(
+    data: DataPath,
+    on: Annotated[
+        list[Input] | None, typer.Option(help="Measure on this input only; may be repeated.")
+    ] = None,
+    split: Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")] = "val",
+    as_json: AsJson = False,
+    models: ModelsPath = None,
+) -> None:
+    """Measure accuracy on a data folder, with 95% intervals."""
+    from pruneground.evaluation import benchmarks
+    from pruneground.evaluation.dataset import Dataset
+
+    with terminal.progress_bar() as progress:
+        rows = benchmarks.evaluate(
+            Dataset(data), on or list(Input), split=split, models=models, progress=progress
+        )
+    terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
+
+
+@app.command()
+def train(
+    data: DataPath,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FOLDER", help="Where the models go. A rerun resumes."
+        ),
+    ] = Path("pruneground-models"),
+    only: Annotated[
+        list[Model] | None, typer.Option(help="Train this model only; may be repeated.")
+    ] = None,
+    length: Annotated[
+        float,
+        typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps."),
+    ] = 1.0,
+) -> None:
+    """Train the built-in models on a data folder's train split."""
+    from pruneground.training import train_models
+
+    with terminal.progress_bar(log=True) as progress:
+        train_models(data, output, [model.value for model in only or Model], length, progress)
+    terminal.say(f"Use these models with --models {output}")
+
+
+def _open(scan: Path, objects: Path | None, viewpoint: str | None, models: Path | None) -> "Scene":
+    try:
+        place = None if viewpoint is None else [float(part) for part in viewpoint.split(",")]
+    except ValueError as error:
+        raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
+    with terminal.progress_bar() as progress:
+        return pruneground.load(
+            scan, objects=objects, viewpoint=place, models=models, progress=progress
+        )
+
+
+def main() -> None:
+    """Run a command, and turn whatever goes wrong into one line and status 2."""
+    try:
+        status = app(prog_name="pruneground", standalone_mode=False)
+    except Exception as error:
+        if os.environ.get("PRUNEGROUND_DEBUG"):
+            raise
+        if isinstance(error, InputError | OSError):
+            message = str(error)
+        elif isinstance(error, typer.TyperException):
+            message = error.format_message()
+        else:
+            message = f"{type(error).__name__}: {error} (set PRUNEGROUND_DEBUG=1 for a traceback)"
+        terminal.remark(f"pruneground: {message}")
+        status = FAILURE
+    sys.exit(status)

@@ -1,0 +1,42 @@
+"""The files that commands write."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pruneground.formats.output import check_output, replacing
+from pruneground.formats.ply import write_ply
+from pruneground.geometry.scan import Scan
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+PICTURE_SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+POINT_SUFFIXES = (".ply",)
+
+
+def planned(
+    path: Path | None, count: int, suffixes: Collection[str], inputs: Sequence[Path | None]
+) -> Sequence[Path | None]:
+    """Return a path for each of `count` answers, having checked them before any work is done."""
+    if path is None:
+        return [None] * count
+    check_output(path, suffixes, inputs if count == 1 else ())
+    if count == 1:
+        return [path]
+    paths = [path.with_stem(f"{path.stem}-{number}") for number in range(1, count + 1)]
+    for numbered in paths:
+        check_output(numbered, suffixes, inputs)
+    return paths
+
+
+def save_points(scan: Scan, path: Path) -> None:
+    with replacing(path) as file:
+        write_ply(scan, file)
+
+
+def save_picture(image: Image, path: Path) -> None:
+    with replacing(path) as file:
+        image.save(file, PICTURE_SUFFIXES[path.suffix.lower()], compress_level=2, quality=92)

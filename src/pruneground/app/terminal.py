@@ -1,0 +1,134 @@
+"""What the commands print. Results go to standard output, and the rest to standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from pruneground.progress import Progress
+
+if TYPE_CHECKING:
+    from pruneground.evaluation.benchmarks import Row
+    from pruneground.result import Match, Pruned, Result
+
+
+def printable(text: str) -> str:
+    """Keep users' text on one line, and from steering the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def triple(values: Iterable[float], separator: str = ", ") -> str:
+    return separator.join(f"{round(value, 2) + 0:.2f}" for value in values)
+
+
+@contextmanager
+def progress_bar(*, log: bool = False) -> Iterator[Progress]:
+    """Show a bar on a terminal once work starts. With `log`, print lines elsewhere."""
+    with ExitStack() as stack:
+        bar: Any = None
+        logged = ""
+
+        def report(step: str, done: float) -> None:
+            nonlocal bar, logged
+            if not sys.stderr.isatty():
+                if log and (line := f"{step}: {int(done * 10) * 10}%") != logged:
+                    remark(logged := line)
+                return
+            if bar is None:
+                from rich import console, progress
+
+                columns = (
+                    progress.TextColumn("{task.description}", markup=False),
+                    progress.BarColumn(),
+                    progress.TimeElapsedColumn(),
+                )
+                bar = stack.enter_context(
+                    progress.Progress(
+                        *columns,
+                        console=console.Console(stderr=True),
+                        transient=True,
+                        redirect_stdout=False,
+                    )
+                )
+                bar.add_task(step, total=1)
+            bar.update(bar.task_ids[0], description=step, completed=done)
+
+        yield report
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say(indent + "  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_matches(matches: Iterable[Match], indent: str = "") -> None:
+    rows = (
+        (str(m.id), m.label, f"{m.score:.2f}", triple(m.aabb.center), triple(m.aabb.size, " x "))
+        for m in matches
+    )
+    print_table(("id", "label", "score", "center", "size"), rows, indent)
+
+
+def print_result(result: Result) -> None:
+    say(result.query)
+    if result.found:
+        print_matches((m for n, m in enumerate(result.matches) if n == 0 or m.score >= 0.02), "  ")
+    else:
+        say("  not found")
+    _print_notes(result)
+
+
+def print_pruned(pruned: Pruned) -> None:
+    say(pruned.query)
+    say(
+        f"  region: center {triple(pruned.region.center)}, size {triple(pruned.region.size, ' x ')}"
+    )
+    if not pruned.found:
+        say("  not found")
+    _print_notes(pruned)
+
+
+def _print_notes(answer: Pruned) -> None:
+    for note in answer.notes:
+        say(f"  note: {note}")
+
+
+def print_report(rows: Iterable[Row]) -> None:
+    lines = []
+    for row in rows:
+        rates = "   ".join(
+            f"{name} {r.value:4.1f} [{r.low:4.1f}, {r.high:4.1f}]" for name, r in row.rates.items()
+        )
+        size = next(iter(row.rates.values()))
+        lines.append(
+            (
+                row.source,
+                row.dataset,
+                row.subset,
+                str(size.count),
+                str(size.rooms),
+                str(row.failures),
+                rates,
+            )
+        )
+    print_table(
+        ("input", "data set", "subset", "sentences", "rooms", "failed", "percent [95% interval]"),
+        lines,
+    )

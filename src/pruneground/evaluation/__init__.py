@@ -1,0 +1,1 @@
+"""Data sets and the benchmarks measured on them."""

@@ -1,0 +1,39 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from pruneground.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete."""
+    destination = Path(os.path.realpath(path))
+    draft = destination.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        if destination.exists() and not destination.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        file = draft.open("xb")
+        try:
+            with file:
+                yield file
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse a path that has the wrong ending, has no folder, or is one of the inputs."""
+    if any(p is not None and p.exists() and path.exists() and path.samefile(p) for p in inputs):
+        raise InputError(f"cannot write {path}: it is an input")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")

@@ -1,0 +1,36 @@
+"""What a detector finds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.box import Box
+
+STRUCTURE = frozenset({"wall", "floor", "ceiling"})
+
+
+@dataclass(frozen=True, eq=False)
+class SceneObject:
+    """One object in a room.
+
+    Attributes:
+        id: Unique within the scene.
+        label: The likeliest name, or None when the box has yet to be named.
+        box: An upright box.
+        score: From 0 to 1, the belief that this is one whole object.
+        rgb: (3,) mean colour from 0 to 255.
+        label_probabilities: Every name it may have. Empty when `label` is certain.
+        rows: Which of the scan's points belong to it.
+        squareness: Its outline from above, from 0 for round to 1 for rectangular.
+    """
+
+    id: int | str
+    label: str | None
+    box: Box
+    score: float = 1.0
+    rgb: Floats | None = None
+    label_probabilities: Mapping[str, float] = field(default_factory=dict)
+    rows: Ints | None = None
+    squareness: float | None = None

@@ -1,0 +1,35 @@
+"""The part of a room that pruning keeps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pruneground.geometry.arrays import Floats, Mask
+from pruneground.geometry.box import Box
+
+SMALLEST_SIDE = 1.0  # metres
+
+
+class Region(Box):
+    """An upright box of the room's full height, at least 1 m by 1 m."""
+
+    @classmethod
+    def over(cls, low: Floats, high: Floats, room: Box) -> Region:
+        """Return the region over a rectangle in the room frame. Only x and y count."""
+        low = np.clip(np.asarray(low)[:2], room.low[:2], room.high[:2])
+        high = np.clip(np.asarray(high)[:2], room.low[:2], room.high[:2])
+        size = np.maximum(high - low, SMALLEST_SIDE)
+        # A region that had to grow slides back inside the room, as far as it fits.
+        play = np.maximum(room.size[:2] - size, 0) / 2
+        center = np.clip((low + high) / 2, room.center[:2] - play, room.center[:2] + play)
+        return cls(np.r_[center, room.center[2]], np.r_[size, room.size[2]])
+
+    @classmethod
+    def whole(cls, room: Box) -> Region:
+        """Return the region that prunes nothing."""
+        return cls.over(room.low, room.high, room)
+
+    def covers(self, points: Floats) -> Mask:
+        """Mark the (N, 3) points that lie in the region's column, at any height."""
+        local = np.abs((points - self.center) @ self.rotation[:, :2])
+        return np.asarray((local <= self.size[:2] / 2 + 1e-6).all(axis=1))

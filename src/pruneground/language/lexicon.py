@@ -1,0 +1,93 @@
+"""Which words name things, and how well each name fits each label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from pruneground.geometry.arrays import Floats
+from pruneground.geometry.objects import STRUCTURE
+from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, SYNONYMS
+from pruneground.language.words import noun_key, singular
+
+_LONGEST_NAME = 5  # words
+_SYNONYM = 0.9
+_NARROWER = 0.6  # "chair" for an office chair
+_BROADER = 0.25  # "office chair" for a chair
+
+_USUAL_NAME = {
+    noun_key(other): name for name, others in SYNONYMS.items() for other in others.split(", ")
+}
+_MEMBERS = {name: members.split(", ") for name, members in GROUPS.items()}
+
+
+def usual_name(key: str) -> str:
+    """Return the name that stands for all of a noun's synonyms."""
+    return _USUAL_NAME.get(key, key)
+
+
+class Lexicon:
+    """Names, in `noun_key` form.
+
+    Args:
+        names: The labels of the training objects.
+        confusions: For a name, the other labels that people call by it, with fits from 0 to 1.
+    """
+
+    def __init__(self, names: Iterable[str], confusions: Mapping[str, Mapping[str, float]]) -> None:
+        self.names = sorted({*names, *SYNONYMS, *_USUAL_NAME, *GROUPS, *HEADS, *ANYTHING})
+        self.confusions = confusions
+        self._by_letters = _by_letters(tuple(self.names))
+        self.fits = lru_cache(maxsize=4096)(self._fits)
+
+    def find(
+        self, words: Sequence[str], labels: tuple[str, ...] = ()
+    ) -> Iterator[tuple[range, str]]:
+        """Yield the longest names in a sentence. A scene's own `labels` count as names too."""
+        own = _by_letters(labels)
+        stems = [singular(word) for word in words]
+        start = 0
+        while start < len(stems):
+            for stop in range(min(start + _LONGEST_NAME, len(stems)), start, -1):
+                letters = "".join(stems[start:stop])
+                name = self._by_letters.get(letters) or own.get(letters)
+                # "Book shelf" is a bookshelf, but "cart on" is no carton.
+                if name and (
+                    stop - start == 1 or " " in name or min(map(len, stems[start:stop])) > 2
+                ):
+                    yield range(start, stop), name
+                    start = stop - 1
+                    break
+            start += 1
+
+    def _fits(self, name: str, labels: tuple[str, ...]) -> Floats:
+        """Return (labels, 2): how well the name fits each label, and whether it is that label."""
+        keys = [self._by_letters.get(key.replace(" ", ""), key) for key in map(noun_key, labels)]
+        return np.array([(self.fit(name, key), name == key) for key in keys], float).reshape(-1, 2)
+
+    def fit(self, name: str, label: str) -> float:
+        """Return from 0 to 1 how well a name fits a label."""
+        if name in ANYTHING:
+            return float(label not in STRUCTURE)
+        if name == label:
+            return 1.0
+        usual, usual_label = usual_name(name), usual_name(label)
+        if usual == usual_label:
+            return _SYNONYM
+        fit = self.confusions.get(usual, {}).get(usual_label, 0.0)
+        narrower = any(
+            f" {b}".endswith(f" {a}") for a in (name, usual) for b in (label, usual_label)
+        )
+        if narrower or usual_label in _MEMBERS.get(usual, ()):
+            return max(fit, _NARROWER)
+        if any(a.endswith(f" {b}") for a in (name, usual) for b in (label, usual_label)):
+            return max(fit, _BROADER)
+        return fit
+
+
+@lru_cache(maxsize=4096)
+def _by_letters(labels: tuple[str, ...]) -> dict[str, str]:
+    """Index names without their spaces, so that "trashcan" and "night stand" are found."""
+    return {key.replace(" ", ""): key for key in map(noun_key, labels) if key}

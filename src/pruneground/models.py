@@ -1,0 +1,85 @@
+"""Find and run the trained models."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from pruneground.errors import InputError
+
+SHIPPED = Path(__file__).parent / "weights"
+
+
+class Network:
+    """An ONNX model, with the JSON values that were saved beside its weights."""
+
+    def __init__(self, path: Path, *, threaded: bool) -> None:
+        # ONNX Runtime's official builds report usage to their maker unless this is set first.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(os.cpu_count() or 1, 4) if threaded else 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors have no narrower common base
+            raise InputError(f"{path} is not a usable model") from error
+        properties = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = {key: json.loads(value) for key, value in properties.items()}
+
+    def __call__(self, inputs: Mapping[str, Any]) -> list[Any]:
+        return list(self._session.run(None, inputs))
+
+
+@dataclass(frozen=True)
+class Models:
+    """The models in a folder. Those that the folder lacks come from the package."""
+
+    folder: Path = SHIPPED
+
+    @staticmethod
+    @cache
+    def at(folder: str | Path | None = None) -> Models:
+        """Return a shared instance, so that each model is loaded once in a process."""
+        if folder is None:
+            return Models()
+        if not any(Path(folder, path.name).is_file() for path in SHIPPED.iterdir()):
+            raise InputError(f"{folder} holds no models; `pruneground train` writes such a folder")
+        return Models(Path(folder).resolve())
+
+    def path(self, name: str) -> Path:
+        return self.folder / name if (self.folder / name).exists() else SHIPPED / name
+
+    @cached_property
+    def perception_version(self) -> str:
+        """Changes whenever a model that finds or names objects does."""
+        paths = (self.path(f"{name}.onnx") for name in ("segmenter", "judge", "namer"))
+        return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+    @cached_property
+    def segmenter(self) -> Network:
+        return Network(self.path("segmenter.onnx"), threaded=True)
+
+    @cached_property
+    def judge(self) -> Network:
+        return Network(self.path("judge.onnx"), threaded=True)
+
+    @cached_property
+    def namer(self) -> Network:
+        return Network(self.path("namer.onnx"), threaded=False)
+
+    @cached_property
+    def parser(self) -> Network:
+        return Network(self.path("parser.onnx"), threaded=False)
+
+    @cached_property
+    def scorer(self) -> Network:
+        return Network(self.path("scorer.onnx"), threaded=False)

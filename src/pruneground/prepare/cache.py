@@ -1,0 +1,98 @@
+"""Keep prepared scans on disk, keyed by the file's content and the models' version."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from pruneground.errors import InputError
+from pruneground.formats.output import replacing
+from pruneground.geometry.box import Box
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.scan import Scan
+from pruneground.models import Models
+from pruneground.prepare.prepared import PreparedScan
+
+_PACKAGE = Path(__file__).parents[1]
+_PREPARING_CODE = ("geometry", "formats", "alignment", "perception", "prepare")
+
+
+def cache_path(content: bytes, models: Models) -> Path:
+    """Return where the prepared form of a file with these bytes belongs."""
+    key = hashlib.sha256(content)
+    key.update(models.perception_version.encode())
+    # An entry's rows only fit the points of the code that wrote it.
+    for folder in _PREPARING_CODE:
+        for source in sorted((_PACKAGE / folder).glob("*.py")):
+            key.update(source.read_bytes())
+    folder_name = os.environ.get("PRUNEGROUND_CACHE") or user_cache_path("pruneground")
+    return Path(folder_name).expanduser() / f"{key.hexdigest()[:32]}.npz"
+
+
+def store(path: Path, prepared: PreparedScan) -> None:
+    """Save an entry if the cache can be written; answers do not depend on it."""
+    frame = prepared.frame
+    summary = {
+        "frame": [frame.origin, frame.rotation, frame.metres_per_unit],
+        "room": vars(prepared.room),
+        "notes": prepared.notes,
+        "objects": [
+            vars(item)
+            | {
+                "box": vars(item.box),
+                "aabb": vars(prepared.file_aabbs[item]),
+                "rows": len(_rows(item)),
+            }
+            for item in prepared.objects
+        ],
+    }
+    text = json.dumps(summary, default=np.ndarray.tolist).encode()
+    rows = np.concatenate([_rows(item) for item in prepared.objects], dtype=np.int32)
+    with suppress(OSError, InputError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(path) as file:
+            np.savez(file, summary=np.frombuffer(text, np.uint8), rows=rows)
+
+
+def fetch(path: Path, load_file_points: Callable[[], Scan]) -> PreparedScan | None:
+    """Return an entry, or None if it is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            summary, rows = json.loads(arrays["summary"].tobytes()), arrays["rows"]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        return None
+    objects, aabbs = [], {}
+    for fields in summary["objects"]:
+        aabb = _box(fields.pop("aabb"))
+        own, rows = rows[: fields["rows"]], rows[fields["rows"] :]
+        rgb = None if fields["rgb"] is None else np.array(fields["rgb"])
+        objects.append(
+            SceneObject(**fields | {"box": _box(fields["box"]), "rgb": rgb, "rows": own})
+        )
+        aabbs[objects[-1]] = aabb
+    origin, rotation, metres_per_unit = summary["frame"]
+    frame = Frame(np.array(origin), np.array(rotation), metres_per_unit)
+    return PreparedScan(
+        frame,
+        _box(summary["room"]),
+        tuple(objects),
+        aabbs,
+        tuple(summary["notes"]),
+        load_file_points,
+    )
+
+
+def _rows(item: SceneObject) -> Any:
+    return np.zeros(0, np.int32) if item.rows is None else item.rows
+
+
+def _box(fields: dict[str, Any]) -> Box:
+    return Box(**{name: np.array(values) for name, values in fields.items()})

@@ -1,0 +1,50 @@
+"""A scan with everything worked out that does not depend on a sentence."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pruneground.geometry.box import Box
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.layout import Layout
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.scan import Scan
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedScan:
+    """What every stage is given. Coordinates are in the room frame unless a name says otherwise.
+
+    Attributes:
+        frame: Where the room frame lies in the file.
+        room: The box around the scan.
+        objects: The objects in it.
+        file_aabbs: For objects with points, the tight box along the file's axes.
+        notes: What was guessed or left out.
+        load_file_points: Returns the points in the file's frame, or None if there are only boxes.
+            It is called on first use, since most answers need no points.
+    """
+
+    frame: Frame
+    room: Box
+    objects: tuple[SceneObject, ...]
+    file_aabbs: Mapping[SceneObject, Box]
+    notes: tuple[str, ...]
+    load_file_points: Callable[[], Scan | None]
+
+    @cached_property
+    def file_points(self) -> Scan | None:
+        """The usable points, in the file's frame. An object's `rows` refer to these."""
+        return self.load_file_points()
+
+    @cached_property
+    def points(self) -> Scan | None:
+        """The same points in the room frame."""
+        return None if self.file_points is None else self.frame.scan_to_room(self.file_points)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The objects as columns."""
+        return Layout.of(self.objects, np.array([self.room.low[:2], self.room.high[:2]]))

@@ -1,0 +1,1 @@
+"""Cameras and the rasteriser: pictures of scans without OpenGL."""

@@ -1,0 +1,51 @@
+"""Choose a camera that shows an object well."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pruneground.geometry.arrays import Mask
+from pruneground.geometry.box import Box
+from pruneground.rendering.camera import Camera
+from pruneground.rendering.cutaway import Cutaway
+from pruneground.rendering.model import Model
+from pruneground.rendering.raster import render
+
+_FIELD_OF_VIEW = 45  # degrees
+_ELEVATION = np.radians(35)
+_TRIAL_SIZE = (48, 48)
+
+
+def close_view(
+    model: Model,
+    cutaway: Cutaway,
+    subjects: Sequence[Box],
+    context: Sequence[Box],
+    room: Box,
+    size: tuple[int, int],
+) -> tuple[Camera, Mask]:
+    """Return the camera that best shows the subjects in context, and what it should draw."""
+    corners = np.concatenate([box.corners() for box in (*subjects, *context)])
+    center = Box.around(corners).center
+    radius = max(np.linalg.norm(corners - center, axis=1).max(), 1.0)
+    distance = radius / np.sin(np.radians(_FIELD_OF_VIEW / 2))
+    own = np.logical_or.reduce([box.contains(model.centers, 0.01) for box in subjects])
+    inward = (room.center - subjects[0].center)[:2]
+    inward /= np.linalg.norm(inward) + 0.5
+    # Walls and tall furniture in the foreground are lowered, as in a doll's house.
+    low_enough = model.centers[:, 2] < max(0.9, subjects[0].low[2])
+
+    def framed(angle: float, size: tuple[int, int]) -> tuple[Camera, Mask]:
+        side = np.array([np.cos(angle), np.sin(angle)])
+        direction = np.r_[side * np.cos(_ELEVATION), np.sin(_ELEVATION)]
+        camera = Camera.looking_at(center + direction * distance, center, size, _FIELD_OF_VIEW)
+        behind = model.centers[:, :2] @ side < (corners[:, :2] @ side).max() + 0.3
+        return camera, (cutaway.shown(camera) & (behind | low_enough)) | own
+
+    def merit(angle: float) -> float:
+        camera, shown = framed(angle, _TRIAL_SIZE)
+        elements = render(model, camera, shown).elements
+        from_inside = np.array([np.cos(angle), np.sin(angle)]) @ inward
+        return float((own[elements[elements >= 0]].sum() + 1) * np.exp(1.5 * from_inside))
+
+    return framed(max(np.radians(np.arange(25, 360, 45)), key=merit), size)

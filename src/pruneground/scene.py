@@ -1,0 +1,224 @@
+"""A prepared scan with its three stages: the pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pruneground.errors import InputError
+from pruneground.formats.objects_json import objects_from
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.region import Region
+from pruneground.geometry.scan import Scan
+from pruneground.geometry.viewpoint import Viewpoint
+from pruneground.models import Models
+from pruneground.perception.detector import Detector
+from pruneground.prepare.building import prepare_objects, prepare_scan
+from pruneground.prepare.files import prepare_file
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.progress import Progress, silent
+from pruneground.result import Match, Pruned, Result
+from pruneground.stages import Grounder, Pruner, Query, Reformulator
+from pruneground.stages.ground.builtin import BuiltinGrounder
+from pruneground.stages.prune.builtin import BuiltinPruner
+from pruneground.stages.prune.widening import widened
+from pruneground.stages.reformulate.builtin import BuiltinReformulator
+from pruneground.stages.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class SceneOptions(TypedDict, total=False):
+    """The keywords of `Scene`, which every way of making one accepts."""
+
+    pruner: Pruner | Literal["builtin"] | None
+    reformulator: Reformulator | Literal["builtin"] | None
+    grounder: Grounder | Literal["builtin"]
+    viewpoint: Sequence[float] | None
+    models: str | Path | None
+
+
+class Scene:
+    """A room that answers sentences. Make one with `load`, `from_points` or `from_objects`.
+
+    Args:
+        prepared: The scan and its objects.
+        pruner: Your own stage, or None to search the whole room.
+        reformulator: Your own stage, or None to pass the sentence on with nothing added.
+        grounder: Your own stage.
+        viewpoint: Where the speaker stands unless a call says otherwise; see `ground`.
+        models: A folder written by `pruneground train`, to use in place of the shipped models.
+    """
+
+    def __init__(
+        self,
+        prepared: PreparedScan,
+        *,
+        pruner: Pruner | Literal["builtin"] | None = "builtin",
+        reformulator: Reformulator | Literal["builtin"] | None = "builtin",
+        grounder: Grounder | Literal["builtin"] = "builtin",
+        viewpoint: Sequence[float] | None = None,
+        models: str | Path | None = None,
+    ) -> None:
+        for name, stage in (
+            ("pruner", pruner),
+            ("reformulator", reformulator),
+            ("grounder", grounder),
+        ):
+            if isinstance(stage, str) and stage != "builtin":
+                raise InputError(f'the {name} must be "builtin" or an object, not {stage!r}')
+        self.prepared = prepared
+        self._viewpoint = viewpoint
+        self._scorer = scorer = Scorer(Models.at(models))
+        self.pruner = BuiltinPruner(scorer) if isinstance(pruner, str) else pruner
+        self.reformulator = (
+            BuiltinReformulator(scorer) if isinstance(reformulator, str) else reformulator
+        )
+        self.grounder = BuiltinGrounder(scorer) if isinstance(grounder, str) else grounder
+
+    @classmethod
+    def from_points(
+        cls,
+        xyz: ArrayLike,
+        rgb: ArrayLike | None = None,
+        *,
+        faces: ArrayLike | None = None,
+        detector: Detector | None = None,
+        **options: Unpack[SceneOptions],
+    ) -> Scene:
+        """Prepare (N, 3) points in metres with z up. Colours run to 255, or to 1 as floats."""
+        scan, models = Scan.from_arrays(xyz, rgb, faces), Models.at(options.get("models"))
+        return cls(prepare_scan(scan, detector, models), **options)
+
+    @classmethod
+    def from_objects(
+        cls, objects: Iterable[Mapping[str, Any] | SceneObject], **options: Unpack[SceneOptions]
+    ) -> Scene:
+        """Use your own detector's boxes, given like the entries of `objects.json`."""
+        return cls(
+            prepare_objects(objects_from(objects), Models.at(options.get("models"))), **options
+        )
+
+    @property
+    def objects(self) -> tuple[Match, ...]:
+        """Every object in the scene."""
+        return tuple(Match.of(item, self.prepared) for item in self.prepared.objects)
+
+    def ground(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Result:
+        """Find the object that a sentence means.
+
+        Args:
+            sentence: Free-form English.
+            viewpoint: The speaker's x, y, z in the file's frame, and optionally their heading in
+                degrees anticlockwise from +x. Without one they face the middle of the room.
+        """
+        scan, query = self.prepared, self._query(sentence, viewpoint)
+        region = self._region(query)
+        if self.reformulator is None:
+            description = query.parse.describe()
+        else:
+            description = self.reformulator.reformulate(scan, query, region)
+        choices = self.grounder.ground(scan, query, region, description)
+        return Result(
+            **vars(self._pruned(query, region, bool(choices) and choices[0].plausible)),
+            matches=tuple(Match.of(c.item, scan, c.score, c.anchors) for c in choices),
+            description=description,
+            wants_all=query.parse.wants_all,
+        )
+
+    def prune(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Region:
+        """Return the region that a sentence is about, in the file's frame."""
+        return self.pruning(sentence, viewpoint=viewpoint).region
+
+    def pruning(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Pruned:
+        """Like `prune`, with whether the region holds a plausible target, and the notes."""
+        query = self._query(sentence, viewpoint)
+        found = bool(self._scorer.plausible_targets(self.prepared, query).any())
+        return self._pruned(query, self._region(query), found)
+
+    def crop(self, region: Region) -> Scan:
+        """Return the points in a region, in the file's frame."""
+        points = self._file_points()
+        return points.select(region.covers(points.xyz))
+
+    def points_of(self, *matches: Match) -> Scan:
+        """Return the points of these objects, in the file's frame."""
+        points = self._file_points()
+        own = np.zeros(len(points), bool)
+        for match in matches:
+            own[match.box.contains(points.xyz) if match.item.rows is None else match.item.rows] = (
+                True
+            )
+        return points.select(own)
+
+    def picture(self, result: Result) -> Image:
+        """Draw the room from above with the region, beside a close view of the match."""
+        from pruneground.picture import draw_answer
+
+        return draw_answer(self.prepared, result)
+
+    def _query(self, sentence: str, viewpoint: Sequence[float] | None) -> Query:
+        parse = self._scorer.parser.parse(sentence, self.prepared.layout.names)
+        notes = [*self.prepared.notes, *(f'Read "{a}" as "{b}".' for a, b in parse.corrections)]
+        viewpoint = self._viewpoint if viewpoint is None else viewpoint
+        if viewpoint is None:
+            return Query(parse, None, notes)
+        if len(viewpoint) == 3:
+            notes.append("With no heading given, you are taken to face the middle of the room.")
+        return Query(
+            parse, Viewpoint.in_room(viewpoint, self.prepared.frame, self.prepared.room), notes
+        )
+
+    def _region(self, query: Query) -> Region:
+        scan = self.prepared
+        if self.pruner is None:
+            return Region.whole(scan.room)
+        region = self.pruner.prune(scan, query)
+        return widened(region, scan, query, self._scorer.plausible_targets(scan, query))
+
+    def _pruned(self, query: Query, region: Region, found: bool) -> Pruned:
+        frame = self.prepared.frame
+        return Pruned(query.text, found, frame.box_to_file(region), frame, tuple(query.notes))
+
+    def _file_points(self) -> Scan:
+        if self.prepared.file_points is None:
+            raise InputError("a list of objects has no points; give it together with its scan")
+        return self.prepared.file_points
+
+
+def load(
+    path: str | Path,
+    *,
+    objects: str | Path | None = None,
+    detector: Detector | None = None,
+    cache: bool = True,
+    progress: Progress = silent,
+    **options: Unpack[SceneOptions],
+) -> Scene:
+    """Open a scan, or an `objects.json` that stands in for one.
+
+    Args:
+        path: A PLY cloud or mesh in metres with z up, or a JSON list of boxes.
+        objects: A JSON list of boxes in the scan's frame, to use in place of detection.
+        detector: Your own detector. Its results are not cached.
+        cache: Whether to keep the prepared scan on disk and reuse it.
+        progress: Told how far preparing has come.
+        **options: The stages and other keywords of `Scene`.
+
+    Raises:
+        InputError: If a file cannot be used.
+    """
+    prepared = prepare_file(
+        Path(path),
+        objects_path=None if objects is None else Path(objects),
+        detector=detector,
+        models=Models.at(options.get("models")),
+        use_cache=cache,
+        progress=progress,
+    )
+    return Scene(prepared, **options)

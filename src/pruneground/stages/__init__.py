@@ -1,0 +1,70 @@
+"""The three stages that answer a sentence. Any object with the right method can be one.
+
+Stages work in the room frame: metres, z up, the floor at 0.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.region import Region
+from pruneground.geometry.viewpoint import Viewpoint
+from pruneground.language.description import Description, Parse
+from pruneground.prepare.prepared import PreparedScan
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """One sentence on its way through the stages. A stage may append to `notes`."""
+
+    parse: Parse
+    viewpoint: Viewpoint | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.parse.text
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An object that a grounder puts forward.
+
+    Attributes:
+        item: One of the scan's objects, or a new one with the grounder's own box.
+        score: From 0 to 1, the belief that it is the one meant.
+        anchors: The objects that it was placed against.
+        plausible: False if it is merely the best of a bad lot.
+    """
+
+    item: SceneObject
+    score: float
+    anchors: tuple[SceneObject, ...] = ()
+    plausible: bool = True
+
+
+class Pruner(Protocol):
+    """Narrows the room down to where the target may be."""
+
+    def prune(self, scan: PreparedScan, query: Query) -> Region:
+        """Return the region to search."""
+        ...
+
+
+class Reformulator(Protocol):
+    """Restates the sentence as simple statements."""
+
+    def reformulate(self, scan: PreparedScan, query: Query, region: Region) -> Description:
+        """Return the description for the grounder."""
+        ...
+
+
+class Grounder(Protocol):
+    """Picks the target from the region."""
+
+    def ground(
+        self, scan: PreparedScan, query: Query, region: Region, description: Description
+    ) -> Sequence[Choice]:
+        """Return choices, best first."""
+        ...

@@ -1,0 +1,1 @@
+"""Grounders: a description and a region give objects."""

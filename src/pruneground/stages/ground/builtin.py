@@ -1,0 +1,74 @@
+"""The built-in grounder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pruneground.geometry.region import Region
+from pruneground.language.description import SPEAKER_NAME, Description
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.stages import Choice, Query
+from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
+
+_MOST_CHOICES = 5
+_TRUST_RATE = 4.0  # how fast a choice's score recovers as its kind becomes likelier
+
+
+@dataclass(frozen=True)
+class BuiltinGrounder:
+    """Chooses among the objects in the region with the learned scorer."""
+
+    scorer: Scorer
+
+    def ground(
+        self, scan: PreparedScan, query: Query, region: Region, description: Description
+    ) -> list[Choice]:
+        layout = scan.layout
+        if description.text != query.text:
+            query = Query(
+                self.scorer.parser.parse(description.text, layout.names),
+                query.viewpoint,
+                query.notes,
+            )
+        self._note_missing(scan, query)
+        inside = region.covers(layout.centers)
+        ranking = self.scorer.rank(scan, query, inside)
+        if not len(ranking.rows):
+            return []
+        kinds = self.scorer.kind_chances(layout, query.parse.target_name)
+        found = bool((kinds[inside] >= PLAUSIBLE).any())
+        chances = ranking.chances(query.parse.wants_all)
+        scores = chances * np.tanh(_TRUST_RATE * kinds[ranking.rows])
+        order = np.argsort(-scores - 1e-3 * chances, kind="stable")
+        meant = (chances > 0.5) & (kinds[ranking.rows] >= 0.3 * kinds.max())
+        shown = (
+            order[meant[order]]
+            if query.parse.wants_all and found and meant.any()
+            else order[:_MOST_CHOICES]
+        )
+        return [
+            Choice(
+                item=scan.objects[ranking.rows[place]],
+                score=float(scores[place]),
+                anchors=tuple(
+                    scan.objects[row] for row in dict.fromkeys(ranking.anchors[place].values())
+                ),
+                plausible=found,
+            )
+            for place in shown
+        ]
+
+    def _note_missing(self, scan: PreparedScan, query: Query) -> None:
+        """Say which of the sentence's things could not be used."""
+        parse, layout = query.parse, scan.layout
+        for name in dict.fromkeys(parse.mentions[n].name for n in (parse.target, *parse.anchors())):
+            if name == SPEAKER_NAME:
+                if query.viewpoint is None:
+                    query.notes.append("The sentence depends on where you stand; give a viewpoint.")
+            elif not (self.scorer.kind_chances(layout, name) >= PLAUSIBLE).any():
+                known = name in self.scorer.parser.lexicon.names
+                query.notes.append(
+                    f"No {name} was recognised in the scene."
+                    if known
+                    else f'"{name}" is not the name of a thing that I know.'
+                )

@@ -1,0 +1,1 @@
+"""Pruners: a sentence and a scan give a region."""

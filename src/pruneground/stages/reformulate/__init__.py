@@ -1,0 +1,1 @@
+"""Reformulators: a sentence and a region give a description."""

@@ -1,0 +1,1 @@
+"""The learned scorer that the built-in pruner and grounder share."""

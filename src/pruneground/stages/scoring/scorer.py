@@ -1,0 +1,126 @@
+"""Rank a scan's objects for a sentence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pruneground.geometry.arrays import Floats, Ints, Mask, sigmoid, softmax
+from pruneground.geometry.layout import Layout
+from pruneground.language.description import SPEAKER_NAME
+from pruneground.language.parser import Parser
+from pruneground.models import Models
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.stages import Query
+from pruneground.stages.scoring.graph import ALL_MARGIN, build_graph
+
+PLAUSIBLE = 0.1  # the least chance that an object can be called by a name
+_ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Candidate targets, best first.
+
+    Attributes:
+        rows: (K,) their rows among the scan's objects.
+        logits: (K,) how well each fits the sentence, up to a constant.
+        anchors: For each, the row that each anchor mention most likely means.
+    """
+
+    rows: Ints
+    logits: Floats
+    anchors: tuple[dict[int, int], ...]
+
+    def within(self, allowed: Mask) -> Ranking:
+        """Keep the candidates whose rows are marked."""
+        kept = np.flatnonzero(allowed[self.rows])
+        return Ranking(self.rows[kept], self.logits[kept], tuple(self.anchors[k] for k in kept))
+
+    def chances(self, wants_all: bool) -> Floats:
+        """Return each candidate's chance of being meant. For "all the ..." they are independent."""
+        return (
+            sigmoid(self.logits - self.logits[0] + ALL_MARGIN)
+            if wants_all
+            else softmax(self.logits)
+        )
+
+
+class Scorer:
+    """Runs the scoring network, once for each query however many stages ask."""
+
+    def __init__(self, models: Models) -> None:
+        self.parser = Parser.of(models)
+        self._network = models.scorer
+        self._rankings: WeakKeyDictionary[Query, Ranking] = WeakKeyDictionary()
+
+    def kind_chances(self, layout: Layout, name: str) -> Floats:
+        """Return the chance that each object can fairly be called `name`."""
+        fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
+        return layout.label_probabilities @ (fits * (fits >= _ACCEPTABLE_FIT)) * layout.scores
+
+    def plausible_targets(self, scan: PreparedScan, query: Query) -> Mask:
+        """Mark the objects that may be of the target's kind."""
+        return self.kind_chances(scan.layout, query.parse.target_name) >= PLAUSIBLE
+
+    def rank(self, scan: PreparedScan, query: Query, allowed: Mask | None = None) -> Ranking:
+        """Rank the `allowed` objects. Their anchors may be anywhere."""
+        if query not in self._rankings:
+            self._rankings[query] = self._score(scan.layout, query, None)
+        ranking = self._rankings[query]
+        if allowed is None:
+            return ranking
+        if allowed.any() and not allowed[ranking.rows[0]]:
+            # "Farthest" and "leftmost" must now be judged among the objects that are left.
+            ranking = self._score(scan.layout, query, allowed)
+        return ranking.within(allowed)
+
+    def _score(self, layout: Layout, query: Query, allowed: Mask | None) -> Ranking:
+        parse = query.parse
+        if not len(layout):
+            return Ranking(np.zeros(0, int), np.zeros(0), ())
+        graph = build_graph(
+            self.parser.lexicon, layout, parse.mentions, parse.target, query.viewpoint, allowed
+        )
+        is_target = (np.arange(len(parse.mentions)) == parse.target).astype(np.float32)
+        beliefs, support = self._network(
+            {"states": parse.states, "is_target": is_target} | graph.inputs
+        )
+        beliefs = beliefs[: len(graph.target_fits)].astype(np.float64)
+        logits = np.logaddexp.reduce(beliefs, axis=1)
+        order = np.argsort(-logits, kind="stable")
+
+        inputs = graph.inputs
+        groups = zip(
+            inputs["group_subjects"].tolist(),
+            inputs["link_mentions"][inputs["group_links"], 1].tolist(),
+            strict=True,
+        )
+        starts = np.searchsorted(inputs["edge_groups"], np.arange(len(inputs["group_links"]) + 1))
+        edges = {
+            group: slice(a, b) for group, a, b in zip(groups, starts, starts[1:], strict=False)
+        }
+
+        names = {n: parse.mentions[n].name for n in parse.anchors()}
+        fitting = {
+            n: self.kind_chances(layout, name) >= PLAUSIBLE
+            for n, name in names.items()
+            if name != SPEAKER_NAME
+        }
+
+        def anchors_of(node: int) -> dict[int, int]:
+            view, nodes = beliefs[node].argmax(), {parse.target: node}
+            for mention in parse.anchors():
+                subject = nodes.get(mention - 1) if parse.mentions[mention].nested else node
+                if run := edges.get((subject, mention)):
+                    nodes[mention] = inputs["edge_anchors"][run][support[run, view].argmax()]
+            rows = {mention: int(graph.rows[n]) for mention, n in nodes.items()}
+            return {
+                m: row
+                for m, row in rows.items()
+                if m in fitting and fitting[m][row] and row != graph.rows[node]
+            }
+
+        return Ranking(graph.rows[order], logits[order], tuple(map(anchors_of, order.tolist())))

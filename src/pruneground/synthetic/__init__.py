@@ -1,0 +1,1 @@
+"""Generated rooms, for the demo, tests and training."""

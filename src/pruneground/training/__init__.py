@@ -1,0 +1,34 @@
+"""A recipe for each model. Needs the `train` extra."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from pruneground.errors import InputError
+from pruneground.evaluation.dataset import Dataset
+from pruneground.progress import Progress
+
+
+def train_models(
+    data_folder: Path, output: Path, names: Collection[str], length: float, progress: Progress
+) -> None:
+    """Run the named recipes. Each reads earlier models from `output`, or else the package."""
+    data = Dataset(data_folder)
+    if not data.scenes("train"):
+        raise InputError(f"{data_folder} has no objects in its train split")
+    try:
+        from pruneground.training import fitting, language, namer, perception, words
+
+        recipes = {
+            "words": words.train_words,
+            "namer": namer.train_namer,
+            "perception": perception.train_perception,
+            "language": language.train_language,
+        }
+        run = fitting.Run(output, length, progress)
+        run.claim(data.fingerprint("train"))
+        for name in (name for name in recipes if name in names):
+            recipes[name](data, run)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'training needs {error.name}; in a clone, run: pip install ".[train]"'
+        ) from error

@@ -1,0 +1,148 @@
+"""The training loop that every recipe shares, and the way networks are saved."""
+
+import inspect
+import io
+import json
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from pruneground.errors import InputError
+from pruneground.formats.output import replacing
+from pruneground.progress import Progress
+
+_SAVE_EVERY = 200
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a recipe writes, and how long it trains.
+
+    Attributes:
+        output: The folder that receives the finished model.
+        length: Scales the recipe's number of steps and examples.
+        progress: Told of each step.
+    """
+
+    output: Path
+    length: float
+    progress: Progress
+
+    @property
+    def work(self) -> Path:
+        """The folder for checkpoints, curves and prepared examples."""
+        folder = self.output / "work"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def claim(self, data_fingerprint: str) -> None:
+        """Make sure that what is resumed was started on the same data, at the same length."""
+        record, settings = self.work / "run.json", {"data": data_fingerprint, "length": self.length}
+        if record.exists() and json.loads(record.read_bytes()) != settings:
+            raise InputError(
+                f"{self.output} holds a run with other data or another length; use a new folder"
+            )
+        with replacing(record) as file:
+            file.write(json.dumps(settings).encode())
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.length))
+
+
+def fit(
+    name: str,
+    network: nn.Module,
+    losses_of_batch: Callable[[int, np.random.Generator], Mapping[str, Tensor]],
+    run: Run,
+    *,
+    steps: int,
+    rate: float,
+    decay: float = 0.05,
+) -> None:
+    """Minimise the summed losses, resuming from the run's checkpoint if there is one.
+
+    Each step is seeded by its number, so a resumed run ends where an unbroken one would.
+    """
+    checkpoint = run.work / f"{name}.pt"
+    optimiser = torch.optim.AdamW(
+        [
+            {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": decay},
+            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
+        ],
+        betas=(0.9, 0.98),
+        fused=True,
+    )
+    done = 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, weights_only=True)
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+        done = state["done"]
+
+    network.train()
+    recent = defaultdict(list)
+    for step in range(done, steps):
+        torch.default_generator.manual_seed(step)
+        losses = losses_of_batch(step, np.random.default_rng(step))
+        optimiser.zero_grad()
+        torch.autograd.backward(torch.stack(list(losses.values())).sum())
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+        for group in optimiser.param_groups:
+            # Warm up, hold, then decay over the last half: a run can be lengthened before then.
+            group["lr"] = rate * min(
+                (step + 1) / min(200, math.ceil(steps / 10)), 1, 2.02 - 2 * step / steps
+            )
+        optimiser.step()
+
+        for key, loss in losses.items():
+            recent[key].append(loss.item())
+        run.progress(f"Training the {name}", (step + 1) / steps)
+        if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
+            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            with replacing(checkpoint) as file:
+                torch.save(state | {"done": step + 1}, file)
+            means = {key: round(float(np.mean(values)), 4) for key, values in recent.items()}
+            with (run.work / f"{name}.jsonl").open("a") as curve:
+                print(json.dumps({"step": step + 1} | means), file=curve)
+            recent.clear()
+    network.eval()
+
+
+def tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Wrap arrays for a network."""
+    return {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in arrays.items()}
+
+
+def export(
+    network: nn.Module,
+    path: Path,
+    example: Mapping[str, Tensor],
+    varying: Mapping[str, Sequence[int]],
+    metadata: Mapping[str, Any] | None = None,
+) -> None:
+    """Save a network as ONNX. `varying` lists the axes of each input whose length may change."""
+    names = list(inspect.signature(network.forward).parameters)
+    traced = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            network.eval(),
+            tuple(example[name] for name in names),
+            traced,  # type: ignore[arg-type]
+            input_names=names,
+            dynamic_axes={k: {a: f"{k}_{a}" for a in axes} for k, axes in varying.items()},
+            opset_version=18,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(traced.getvalue())
+    onnx.helper.set_model_props(model, {k: json.dumps(v) for k, v in (metadata or {}).items()})
+    with replacing(path) as file:
+        file.write(model.SerializeToString())

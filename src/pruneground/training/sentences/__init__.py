@@ -1,0 +1,1 @@
+"""Sentences generated from true layouts, for what the real ones cover thinly."""

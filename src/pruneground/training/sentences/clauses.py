@@ -1,0 +1,75 @@
+"""A clause narrows down a set of rival objects in a setting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from random import Random
+
+import numpy as np
+
+from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.geometry.layout import Layout
+from pruneground.geometry.objects import STRUCTURE
+from pruneground.geometry.viewpoint import Viewpoint
+from pruneground.language.lexicon import usual_name
+from pruneground.language.synonyms import SYNONYMS
+from pruneground.language.words import noun_key
+from pruneground.training.sentences.text import Text, noun
+
+
+@dataclass
+class Clause:
+    """Which rivals surely fit, which might, and the ways to say it. Some ways may be empty."""
+
+    sure: Mask
+    possible: Mask
+    adjective: Text = field(default_factory=list)
+    predicate: Text = field(default_factory=list)
+    converse: tuple[Text, Text] | None = None
+    preface: Text = field(default_factory=list)
+    negated: bool = False
+    split: bool = False  # both halves are needed, as in "the closest chair to the door"
+
+
+class Setting:
+    """The room that a sentence is about. Clauses on colour and shape repaint its objects."""
+
+    def __init__(self, layout: Layout, random: Random, viewpoint: Viewpoint | None) -> None:
+        self.layout = replace(layout, rgb=layout.rgb.copy(), squareness=layout.squareness.copy())
+        self.random, self.viewpoint = random, viewpoint
+        keys = [noun_key(name) or "object" for name in layout.names]
+        self.labels = [keys[column] for column in layout.label_probabilities.argmax(axis=1)]
+        self.kinds = np.array([usual_name(label) for label in self.labels])
+        self.things = np.array(
+            [
+                row
+                for row, label in enumerate(self.labels)
+                if label not in STRUCTURE and label != "object"
+            ],
+            int,
+        )
+        self._painted: set[tuple[str, str]] = set()
+
+    def rivals(self, row: int) -> Ints:
+        return np.flatnonzero(self.kinds == self.kinds[row])
+
+    def name(self, row: int, *, plural: bool = False) -> Text:
+        label = self.labels[row]
+        if self.random.random() < 0.2 and label in SYNONYMS:
+            label = self.random.choice(SYNONYMS[label].split(", "))
+        return noun(label, plural=plural)
+
+    def first_paint(self, what: str, pool: Ints) -> bool:
+        first = (what, self.kinds[pool[0]]) not in self._painted
+        self._painted.add((what, self.kinds[pool[0]]))
+        return first
+
+
+def nth(values: Floats, rank: int, margin: float) -> tuple[Mask, Mask]:
+    """Mark the value of this rank from the least, and all that are within `margin` of it."""
+    apart = np.abs(values - np.sort(values)[rank])
+    return apart == 0, apart < margin
+
+
+def negate(clause: Clause) -> Clause:
+    return replace(clause, sure=~clause.possible, possible=~clause.sure, negated=True)

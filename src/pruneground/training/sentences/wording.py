@@ -1,0 +1,182 @@
+"""The wording of generated sentences. `{a|b}` is a random choice; a capital is a slot."""
+
+from pruneground.language.relations import Relation
+
+# Follows "the chair" or "the chair is". A and B are anchors.
+PREDICATES = {
+    Relation.NEAR: "{next to|next to|near|near|beside|by|by|close to|right next to|adjacent to"
+    "|alongside"
+    "|right by|against|leaning against|touching|pushed up to|at|near to|directly next to"
+    "|nearby|right beside|{sitting|standing|placed|located} {next to|by|near}} A",
+    Relation.CLOSEST: (
+        "{closest to|closest to|nearest to|nearest|closer to|the closest to|nearer to"
+        "|the closest one to|closest|closest to|nearest to|on the side with|on the same side {"
+        "|of the room} as|towards} A"
+    ),
+    Relation.FAR: "{far from|far away from|away from|a long way from} A",
+    Relation.FARTHEST: (
+        "{farthest|furthest|farther|further|the farthest|the furthest|most distant} {|away} from A"
+    ),
+    Relation.ON: (
+        "{on|on|on top of|atop|upon|{sitting|lying|resting|placed|standing} {on|on top of}} A"
+    ),
+    Relation.HOLDING: "{supporting|holding|holding up} A",
+    Relation.ABOVE: "{|||directly|right|hanging|mounted|just} {above|above|over} A",
+    Relation.UNDER: (
+        "{|||directly|right|tucked|sitting|just} {under|under|below|beneath|underneath} A"
+    ),
+    Relation.INSIDE: "{in|in|inside|inside of|within|sitting in} A",
+    Relation.CONTAINING: "{containing|holding} A",
+    Relation.BETWEEN: (
+        "{between|between|in between|in the middle of|halfway between|sitting between} A and B"
+    ),
+    Relation.LEFT: (
+        "{||just|directly|sitting} {to the left of|on the left of|left of|on the left {"
+        "|hand} side of} A"
+    ),
+    Relation.RIGHT: (
+        "{||just|directly|sitting} {to the right of|on the right of|right of|on the right {"
+        "|hand} side of} A"
+    ),
+    Relation.FRONT: "{|||directly|right|sitting} {in front of|in front of|at the front of} A",
+    Relation.BEHIND: "{|||directly|right|just} {behind|behind|at the back of} A",
+    Relation.OPPOSITE: (
+        "{||directly} {across from|opposite|opposite to|across the room from"
+        "|on the wall opposite} A"
+    ),
+}
+
+# Follows "with" or "there is": the anchor comes first, and "it" is the subject.
+CONVERSES = {
+    Relation.NEAR: "{next to it|beside it|near it|by it|nearby|close to it}",
+    Relation.HOLDING: "{on it|on top|on top of it|sitting on it|lying on it}",
+    Relation.CONTAINING: "{in it|inside|inside it}",
+    Relation.ABOVE: "{under it|below it|beneath it|underneath|underneath it}",
+    Relation.UNDER: "{above it|over it|hanging above it}",
+    Relation.LEFT: "{to its right|on its right|to the right of it}",
+    Relation.RIGHT: "{to its left|on its left|to the left of it}",
+    Relation.FRONT: "behind it",
+    Relation.BEHIND: "in front of it",
+}
+
+FROM_SPEAKER = {
+    Relation.LEFT: (
+        "{on my left|to my left|left of A|to the left of A|on my left {|hand} side"
+        "|on your left|to our left}"
+    ),
+    Relation.RIGHT: (
+        "{on my right|to my right|right of A|to the right of A|on my right {|hand} side"
+        "|on your right|to our right}"
+    ),
+    Relation.FRONT: "{||right|directly|straight} {in front of|ahead of} A",
+    Relation.BEHIND: "{||right|directly} behind A",
+    Relation.CLOSEST: "{closest to|nearest to|nearest|next to|near|closer to|by|beside} A",
+    Relation.FARTHEST: "{farthest|furthest|far|further} {|away} from A",
+}
+
+FACING = (
+    "{facing|facing|looking at|{when|while} {facing|looking at|looking towards|staring at}|face"
+    "|{if|when|as} you {face|are facing|look at|are looking at}|standing in front of|stand facing"
+    "|standing in the middle of the room {facing|looking at}|if i {face|look at}} A"
+)
+BACK_TO = (
+    "{with your back to|standing at|entering from|coming in through|as seen from|viewed from|from"
+    "|{when|if you are} standing {at|by|in}|{when|as|if} you {enter|walk in|come in} {through"
+    "|from}} A"
+)
+FACING_THEM = "{facing|looking at|when facing|when you look at} {them|A|A}"
+
+# An adjective, and a phrase that says the same. S is "left" or "right", O an ordinal.
+END_OF_ROW = (
+    "{S|S|Smost|Smost|far S|S hand|S most}",
+    "{on the S|on the S|to the S|on the far S|on the S {|hand} side|{farthest|furthest} {"
+    "|to the} S|all the way to the S|first from the S|{last|first} on the S|at the S end}",
+)
+NTH = "O {||one} {from the S|from the S|from S|from the S side|from the S end|in from the S}"
+CORNER_OF_GROUP = ("V S", "{on|at|in} the V S {|||corner|side}")
+PART_OF_ANCHOR = "{on|at|on} the S {side|end|hand side|edge} of A"
+PLACES = {
+    "middle of row": (
+        "{middle|center|central|centre}",
+        "in the {middle|center|centre} {|||of the row|of the group}",
+    ),
+    "middle of room": (
+        "",
+        "{in|in|near|towards|closest to} the {middle|center|centre} of the room",
+    ),
+    "corner": (
+        "corner",
+        "{in|in|at|near|tucked in|closest to} {the|the|a|the very|the far} corner {||of the room}",
+    ),
+    "alone": (
+        "{lone|isolated|solitary}",
+        "{by itself|all by itself|alone|on its own|away from the others|off by itself}",
+    ),
+    "highest": (
+        "{top|upper|higher|highest|topmost|uppermost}",
+        "{on top|at the top|higher up|highest up|up high|above the {other|others}}",
+    ),
+    "lowest": (
+        "{bottom|lower|lowest|bottommost}",
+        "{on the bottom|at the bottom|lower down|down low|below the {other|others}}",
+    ),
+    "nearest in view": (
+        "{front|near|frontmost}",
+        "{in front|in the front|at the front|in the foreground}",
+    ),
+    "farthest in view": ("{back|rear|far}", "{in the back|at the back|at the rear|at the far end}"),
+}
+
+# For each measure: words for the most of it, and for the least.
+SIZES = {
+    "volume": (
+        "{big|bigger|biggest|large|larger|largest|huge}",
+        "{small|smaller|smallest|little|tiny}",
+    ),
+    "height": ("{tall|taller|tallest}", "{short|shorter|shortest|low}"),
+    "length": (
+        "{long|longer|longest|wide|wider|widest}",
+        "{narrow|narrower|narrowest|shorter|skinny|thin}",
+    ),
+}
+RANKED_SIZES = {"volume": ("{biggest|largest}", "smallest"), "height": ("tallest", "shortest")}
+ROUND = "{round|round|circular|oval|cylindrical|rounded}"
+ANGULAR = "{square|rectangular|boxy}"
+SQUARE, OBLONG = "square", "{rectangular|oblong|elongated}"
+
+COLOURS = {
+    "black": (28, 27, 28),
+    "white": (228, 226, 220),
+    "{gray|grey|silver}": (125, 125, 127),
+    "{brown|brown|wooden}": (112, 74, 44),
+    "{beige|tan|cream}": (205, 182, 140),
+    "{red|red|crimson|maroon}": (180, 32, 32),
+    "orange": (232, 125, 28),
+    "{yellow|yellow|gold}": (230, 210, 45),
+    "green": (48, 140, 58),
+    "{blue|blue|navy}": (42, 72, 175),
+    "{purple|violet}": (118, 52, 152),
+    "pink": (235, 145, 175),
+    "{teal|turquoise|cyan}": (35, 160, 165),
+}
+DARKER, LIGHTER = "{dark|darker|darkest}", "{light colored|lighter|lightest|bright|pale}"
+
+# Say nothing that a box could show.
+IDLE_ADJECTIVES = (
+    "{wooden|metal|plastic|leather|old|soft|plain|nice|open|closed|empty|modern|light|padded"
+    "|glass|comfy|fabric}"
+)
+OPENINGS = (
+    "{||||||||find|pick|choose|select|show me|where is|where 's|go to|it is|it 's|this is"
+    "|i want|get me|bring me|locate"
+    "|i am looking for|you want|can you find|please find|point to|you can see|look for|grab"
+    "|i need|take me to|i mean}"
+)
+# Introduces the rivals (R) before "the one ...".
+AMONG = (
+    "{of the K R ,|there are K R {|here|in the room} .|out of the K R ,|among the R ,"
+    "|you will see K R .}"
+)
+ALL = "{all the|all the|all|all of the|both|both of the|all my}"
+EVERY = "{every|each}"
+ANY_THING = "{thing|object|item}"

@@ -1,0 +1,101 @@
+import gzip
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import pruneground
+from pruneground.app.cli import main
+from pruneground.app.saving import save_points
+from pruneground.formats.objects_json import fields_of
+from pruneground.synthetic.layouts import random_room
+from pruneground.synthetic.rooms import demo_room
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["PRUNEGROUND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("PRUNEGROUND_DEBUG", None)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the data folder ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def living_room():
+    """The demo room's scan, each point's object id, and its true objects."""
+    return demo_room().scan(spacing=0.025)
+
+
+@pytest.fixture(scope="session")
+def room_file(living_room, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scans") / "room.ply"
+    save_points(living_room[0], path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def scene(room_file):
+    return pruneground.load(room_file)
+
+
+@pytest.fixture
+def objects_file(living_room, tmp_path):
+    path = tmp_path / "objects.json"
+    path.write_text(json.dumps([fields_of(o.id, o.label, o.box, 1, o.rgb) for o in living_room[2]]))
+    return path
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command line in this process. Returns its status, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pruneground", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return (stopped.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data_folder(tmp_path_factory):
+    """Four generated rooms. Each sentence names an object that is alone of its kind."""
+    root = tmp_path_factory.mktemp("data")
+    splits = {"train": ["a_00", "b_00"], "val": ["c_00", "d_00"]}
+    tables = {"objects": [], "queries": []}
+    for seed, (split, name) in enumerate((s, n) for s, names in splits.items() for n in names):
+        scan, instances, objects = random_room(1000 + seed).scan(spacing=0.035)
+        folder = root / "scans" / split
+        folder.mkdir(parents=True, exist_ok=True)
+        save_points(scan, folder / f"{name}.ply")
+        if name != "b_00":
+            np.savez(folder / f"{name}.labels.npz", instance=instances)
+        labels = [item.label for item in objects]
+        for item in objects:
+            row = fields_of(item.id, item.label, item.box, 1, item.rgb)
+            tables["objects"].append({"scene": name, **row})
+            if labels.count(item.label) == 1 and item.label != "floor":
+                sentence = {"split": split, "scene": name, "target": item.id, "unique": True}
+                tables["queries"].append(
+                    {"dataset": "mine", "text": f"the {item.label}", **sentence}
+                )
+    (root / "benchmarks").mkdir()
+    (root / "benchmarks" / "splits.json").write_text(json.dumps(splits))
+    for name, rows in tables.items():
+        lines = "\n".join(map(json.dumps, rows)).encode()
+        (root / "benchmarks" / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines))
+    return root
