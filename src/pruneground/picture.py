@@ -1,23 +1,21 @@
 """The picture of an answer: the room from above with the region, and a close view of the match."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from pruneground.geometry.arrays import Bytes, Floats
+from pruneground.geometry.arrays import Bytes, Floats, Mask
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.region import Region
-from pruneground.geometry.scan import Scan
-from pruneground.geometry.voxels import fill_faces
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.cutaway import Cutaway
-from pruneground.rendering.framing import close_view
+from pruneground.rendering.framing import close_view, oblique_view
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import View, render
 from pruneground.result import Result
@@ -46,14 +44,17 @@ def draw_answer(scan: PreparedScan, result: Result) -> Image.Image:
     ]
 
     camera, region = Camera.above(scan.room, size), scan.frame.box_to_room(result.region)
-    view = render(model, camera, cutaway.shown(camera), _PANEL_PAPER)
+    view = render(model, camera, cutaway(camera), _PANEL_PAPER)
     plan = _panel(
         _faded_outside(region, view, camera), camera, [(region, "region", _REGION), *marks]
     )
-    subjects = [match.item.box for match in result.meant] or [scan.room]
-    camera, shown = close_view(
-        model, cutaway, subjects, [a.item.box for a in anchors.values()], scan.room, size
-    )
+    if subjects := [match.item.box for match in result.meant]:
+        context = [anchor.item.box for anchor in anchors.values()]
+        camera, shown = close_view(model, cutaway, subjects, context, scan.room, size)
+    else:
+        radius = float(np.linalg.norm(scan.room.size)) / 2
+        camera = oblique_view(scan.room.center, radius, np.radians(-65), size)
+        shown = cutaway(camera)
     close = _panel(_outlined(render(model, camera, shown, _PANEL_PAPER)), camera, marks)
 
     title = _wrapped(result.query, 95, 3)
@@ -79,19 +80,18 @@ def _wrapped(text: str, width: int, lines: int) -> list[str]:
     return textwrap.wrap(text, width, max_lines=lines, placeholder=" ...")
 
 
-def _drawable(scan: PreparedScan) -> tuple[Model, Cutaway]:
+def _drawable(scan: PreparedScan) -> tuple[Model, Callable[[Camera], Mask]]:
+    """Return what to draw, and which of its elements each camera should see."""
     if scan.points is not None:
         model = Model.of(scan.points)
-        return model, Cutaway(model, scan.points)
+        return model, Cutaway(model, scan.points).shown
     things = [item for item in scan.objects if item.label not in STRUCTURE]
     floor = Box(scan.room.center * [1, 1, 0] - [0, 0, 0.05], scan.room.size * [1, 1, 0])
     colours = [np.array([150, 160, 175]) if item.rgb is None else item.rgb for item in things]
     model = Model.of_boxes(
         [floor, *(item.box for item in things)], [np.array([222, 220, 214]), *colours]
     )
-    # A wider floor plan keeps the sides of the outermost boxes from passing for walls.
-    outline = Model.of_boxes([Box(scan.room.center, scan.room.size + 1.2)], [np.zeros(3)])
-    return model, Cutaway(model, fill_faces(Scan(outline.xyz, None, outline.faces), 0.1))
+    return model, lambda camera: np.ones(len(model.normals), bool)
 
 
 def _outlined(view: View) -> Bytes:

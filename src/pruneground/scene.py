@@ -32,6 +32,8 @@ from pruneground.stages.scoring.scorer import Scorer
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_CLEAR_OBJECT = 0.3
+
 
 class SceneOptions(TypedDict, total=False):
     """The keywords of `Scene`, which every way of making one accepts."""
@@ -106,8 +108,9 @@ class Scene:
 
     @property
     def objects(self) -> tuple[Match, ...]:
-        """Every object in the scene."""
-        return tuple(Match.of(item, self.prepared) for item in self.prepared.objects)
+        """The objects in the scene. A match may also be a fainter candidate, not listed here."""
+        clear = (o for o in self.prepared.objects if o.rows is None or o.score >= _CLEAR_OBJECT)
+        return tuple(Match.of(item, self.prepared) for item in clear)
 
     def ground(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Result:
         """Find the object that a sentence means.

@@ -25,7 +25,7 @@ CHAIR = {
         json.dumps([{key.title(): value for key, value in CHAIR.items()}]).encode(),
         json.dumps([CHAIR]).replace("center", "centre").encode(),
         json.dumps([CHAIR | {"rgb": [1.0, 0.2, 0], "score": None, "label": " chair "}]).encode(),
-        json.dumps([CHAIR | {"center": ["1", "2", "0.5"]}]).encode(),
+        json.dumps([CHAIR | {"id": 7.0, "center": ["1", "2", "0.5"]}]).encode(),
     ],
 )
 def test_each_way_of_saving_gives_the_same_object(content):

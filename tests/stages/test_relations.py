@@ -140,6 +140,7 @@ CASES = [
     ("support", "the book that is not in the cabinet", "book/on desk"),
     ("support", "the painting above the desk", "picture/above"),
     ("support", "the thing on the table", "box/on"),
+    ("support", "what is under the desk?", "box/under"),
     ("places", "the chair next to the door", "chair/door"),
     ("places", "the chair closest to the door", "chair/door"),
     ("places", "the chair farthest from the door", "chair/corner"),
@@ -247,6 +248,27 @@ def test_a_thing_that_is_not_there_is_not_found(sentence, note):
     assert not result.found
     assert result.matches and result.matches[0].score < 0.1
     assert any(note in text for text in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "sentence"),
+    [
+        ("colours", "the blue box"),
+        ("places", "the plant on the desk"),
+        ("nested", "the lamp next to the window"),
+        ("support", "all the pictures under the table"),
+    ],
+)
+def test_a_thing_of_the_right_kind_that_does_not_fit_is_not_found(name, sentence):
+    result = room(*ROOMS[name]).ground(sentence)
+    assert not result.found
+    assert "fits the rest" in result.notes[0]
+
+
+def test_a_colour_cannot_rule_out_objects_that_have_none():
+    result = room(*ROOMS["nested"]).ground("the red chair by the door")
+    assert result.meant[0].id == "chair/door"
+    assert "no colours" in result.notes[0]
 
 
 def test_a_missing_anchor_or_viewpoint_is_noted():

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that none waits for another's imports."""
 
+import io
 import os
 import sys
 from dataclasses import asdict
@@ -80,7 +81,7 @@ def _start(
 
 @app.command()
 def demo() -> None:
-    """Generate a room in ./pruneground-demo and ground a few sentences in it."""
+    """Try it on a generated room, saved in ./pruneground-demo."""
     from pruneground.app.demo import run_demo
 
     raise typer.Exit(0 if run_demo(Path("pruneground-demo")) else NOT_FOUND)
@@ -90,7 +91,7 @@ def demo() -> None:
 def ground(
     scan: ScanPath,
     sentences: Annotated[
-        list[str] | None, typer.Argument(metavar="[SENTENCE]...", help="Each in quotes.")
+        list[str] | None, typer.Argument(metavar="SENTENCE", help="Each in quotes.")
     ] = None,
     queries: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More sentences, one on each line.")
@@ -255,6 +256,8 @@ def _open(scan: Path, objects: Path | None, viewpoint: str | None, models: Path 
 
 def main() -> None:
     """Run a command, and turn whatever goes wrong into one line and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="pruneground", standalone_mode=False)
     except Exception as error:

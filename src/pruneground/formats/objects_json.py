@@ -53,6 +53,8 @@ def object_from_fields(entry: Mapping[str, Any], default_id: int = 0) -> SceneOb
     if "centre" in fields:
         fields.setdefault("center", fields["centre"])
     identifier, label = fields.get("id", default_id), fields.get("label", "")
+    if isinstance(identifier, float) and identifier.is_integer():
+        identifier = int(identifier)
     if not isinstance(identifier, int | str | np.integer):
         raise InputError('"id" must be a whole number or text')
     if not isinstance(label, str):

@@ -11,6 +11,7 @@ from pruneground.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask
 
 MAX_POINTS = 50_000_000
+MAX_SURFACE = 2500.0  # square metres
 
 
 @dataclass(frozen=True, eq=False)

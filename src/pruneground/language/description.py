@@ -66,7 +66,8 @@ class Parse:
         target: Which mention is the thing meant.
         places: Phrases that place the target in the room, such as "in the corner".
         wants_all: Whether it asks for every object that fits.
-        states: (mentions, width) the parser's encoding of each mention in its context.
+        rank: How many rivals come before the target, as an ordinal says.
+        readings: (mentions, width) the parser's encoding of each mention in its context.
         corrections: Misspelt words, with what they were read as.
     """
 
@@ -75,12 +76,18 @@ class Parse:
     target: int
     places: tuple[str, ...]
     wants_all: bool
-    states: Floats
+    rank: int
+    readings: Floats
     corrections: tuple[tuple[str, str], ...] = ()
 
     @property
     def target_name(self) -> str:
         return self.mentions[self.target].name
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether it says anything about the target beyond its name."""
+        return bool(self.anchors() or self.places or self.mentions[self.target].adjectives)
 
     def anchors(self) -> list[int]:
         """Return which mentions stand in a relation to something."""

@@ -17,7 +17,7 @@ from pruneground.language.lexicon import Lexicon
 from pruneground.language.relations import Relation
 from pruneground.language.synonyms import ANYTHING, SPEAKER
 from pruneground.language.vocabulary import Vocabulary
-from pruneground.language.words import check_sentence, noun_key, singular, tokenize
+from pruneground.language.words import check_sentence, noun_key, ordinal_rank, singular, tokenize
 from pruneground.models import Models
 
 RELATIONS = tuple(Relation)
@@ -38,7 +38,8 @@ def find_mentions(
     lexicon: Lexicon, words: Sequence[str], labels: tuple[str, ...] = ()
 ) -> list[Mention]:
     """Return the words that may name things, the speaker included."""
-    mentions = [Mention(span, name) for span, name in lexicon.find(words, labels)]
+    found = lexicon.find(words, labels)
+    mentions = [Mention(span, "thing" if name in ANYTHING else name) for span, name in found]
     taken = {place for mention in mentions for place in mention.span}
     mentions += [
         Mention(range(place, place + 1), SPEAKER_NAME)
@@ -88,7 +89,7 @@ class Parser:
         mentions = find_mentions(self.lexicon, words, labels)
         inputs = parser_inputs(self.vocabulary, words, mentions)
         outputs = self._network({key: value[None] for key, value in inputs.items()})
-        states, pointer, role_logits, relations, flags, wants_all = (o[0] for o in outputs)
+        readings, pointer, role_logits, relations, flags, wants_all = (o[0] for o in outputs)
 
         mentions, target = self._with_unknown_nouns(words, mentions, pointer, role_logits)
         roles = role_logits.argmax(axis=1)
@@ -96,7 +97,7 @@ class Parser:
         for index, mention in enumerate(mentions):
             last = mention.span[-1]
             if index == target:
-                adjectives = _target_adjectives(words, roles, mention)
+                adjectives = _target_adjectives(words, roles, flags[:, 1] > 0, mention)
                 read.append(replace(mention, adjectives=adjectives))
                 continue
             is_thing = roles[last] == Role.NOUN
@@ -116,7 +117,8 @@ class Parser:
             target=target,
             places=tuple(" ".join(word for word, _ in run) for is_place, run in runs if is_place),
             wants_all=bool(wants_all > 0),
-            states=states[[mention.span[-1] for mention in mentions]],
+            rank=ordinal_rank(words),
+            readings=readings[[mention.span[-1] for mention in mentions]],
             corrections=tuple((a, b) for a, b in zip(typed, words, strict=True) if a != b),
         )
 
@@ -142,15 +144,12 @@ class Parser:
         return mentions, mentions.index(owner[chosen])
 
 
-def _target_adjectives(words: list[str], roles: Any, target: Mention) -> tuple[str, ...]:
+def _target_adjectives(
+    words: list[str], roles: Any, negated: Any, target: Mention
+) -> tuple[str, ...]:
     places = [p for p in np.flatnonzero(roles == Role.ADJECTIVE) if p not in target.span]
-    negated = {p for p in places if p and words[p - 1] in _NEGATIONS}
-    phrases = (f"not {words[p]}" if p in negated else words[p] for p in places)
-    return tuple(
-        dict.fromkeys(
-            phrase for phrase in phrases if phrase[0].isalnum() and phrase not in _NEGATIONS
-        )
-    )
+    kept = (p for p in places if words[p].isalpha() and words[p] not in _NEGATIONS)
+    return tuple(dict.fromkeys(f"not {words[p]}" if negated[p] else words[p] for p in kept))
 
 
 def _anchor_adjectives(words: list[str], roles: Any, anchor: Mention) -> tuple[str, ...]:

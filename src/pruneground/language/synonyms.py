@@ -103,5 +103,8 @@ GROUPS = {
 
 # Last words of longer names that people use alone.
 HEADS = frozenset({"can", "cooler", "dispenser", "extinguisher", "holder", "roll", "switch"})
-ANYTHING = frozenset({"object", "thing", "item", "something", "anything", "everything", "stuff"})
+ANYTHING = frozenset({"object", "thing", "item", "something", "anything", "everything", "what"})
 SPEAKER = frozenset({"me", "my", "myself", "i", "us", "our", "we", "you", "your"})
+COLOURS = frozenset(
+    "beige black blue brown gray green grey orange pink purple red silver tan white yellow".split()
+)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 from pruneground.errors import InputError
@@ -37,6 +38,11 @@ def tokenize(text: str) -> list[str]:
     text = unicodedata.normalize("NFKD", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     text = "".join(c for c in text if not unicodedata.combining(c)).casefold()
     return [_PUNCTUATION.get(t) or _SPELT_OUT.get(t, t) for t in _TOKEN.findall(text)]
+
+
+def ordinal_rank(words: Sequence[str]) -> int:
+    """Return how many rivals come before the thing meant: 1 if the words say "second"."""
+    return next((ORDINALS.index(word) for word in words if word in ORDINALS), 0)
 
 
 @lru_cache(maxsize=65536)

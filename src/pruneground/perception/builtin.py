@@ -16,8 +16,10 @@ from pruneground.perception.naming import namer_inputs, with_label
 from pruneground.perception.patches import Patches, describe_patches, network_inputs
 from pruneground.progress import Progress, silent
 
-_LEAST_QUALITY = 0.15
-_MOST_OVERLAP = 0.3  # of a candidate's area, with the objects already chosen
+_LEAST_QUALITY = 0.08
+_MOST_OVERLAP = 0.7
+_SOFT = 0.5
+_ALIKE = 1.0
 _NAMER_WEIGHT = 0.35
 _SHARPNESS = 1.0
 
@@ -40,8 +42,7 @@ class BuiltinDetector:
         candidates = merge(patches, sigmoid(affinities))
         inputs = {"states": states, "votes": votes, "areas": patches.areas}
         quality_logits, label_logits = self.models.judge(inputs | candidates._asdict())
-        qualities = sigmoid(quality_logits)
-        chosen = _choose(patches, candidates, qualities)
+        chosen = _choose(patches, candidates, sigmoid(quality_logits), softmax(label_logits))
 
         self.progress("Naming objects", 0.8)
         rows, starts = group_rows(patch_of_voxel[surface.voxel_of_point])
@@ -49,26 +50,37 @@ class BuiltinDetector:
         for number, node in enumerate(chosen):
             members = candidates.order[slice(*candidates.spans[node])]
             own = np.sort(np.concatenate([rows[starts[p] : starts[p + 1]] for p in members]))
-            objects.append(_measure(number, float(qualities[node]), scan, own, surface))
+            objects.append(_measure(number, chosen[node], scan, own, surface))
         (box_logits,) = self.models.namer(namer_inputs(Layout.of(objects)))
         labels = self.models.judge.metadata["labels"]
-        logits = label_logits[chosen]
+        logits = label_logits[list(chosen)]
         if self.models.namer.metadata["labels"] == labels:
             logits = logits * (1 - _NAMER_WEIGHT) + box_logits * _NAMER_WEIGHT
         chances = softmax(logits * _SHARPNESS)
         return [with_label(item, row, labels) for item, row in zip(objects, chances, strict=True)]
 
 
-def _choose(patches: Patches, candidates: Candidates, qualities: Floats) -> list[int]:
-    """Take candidates from the best down, skipping those that repeat one already taken."""
-    areas = patches.areas[candidates.order]
-    taken = np.zeros(len(areas), bool)
-    chosen = []
-    for node in np.argsort(-qualities)[: max((qualities > _LEAST_QUALITY).sum(), 1)]:
-        run = slice(*candidates.spans[node])
-        if areas[run] @ taken[run] <= _MOST_OVERLAP * areas[run].sum():
-            taken[run] = True
-            chosen.append(int(node))
+def _choose(
+    patches: Patches, candidates: Candidates, qualities: Floats, kinds: Floats
+) -> dict[int, float]:
+    """Take candidates from the best down, with their scores. Each one taken weakens its repeats.
+
+    A candidate repeats another that covers the same surface, or that holds it or is held by it and
+    is of the same kind. So a chair's back gives way to the chair, but a pillow stays on its bed.
+    """
+    nodes = np.flatnonzero(qualities >= min(_LEAST_QUALITY, qualities.max()))
+    running = np.r_[0, np.cumsum(patches.areas[candidates.order], dtype=np.float64)]
+    starts, ends = running[candidates.spans[nodes]].T
+    areas, scores, roots = ends - starts, qualities[nodes], np.sqrt(kinds[nodes])
+    chosen: dict[int, float] = {}
+    while scores[best := scores.argmax()] >= _LEAST_QUALITY or not chosen:
+        chosen[int(nodes[best])] = float(scores[best])
+        nested = np.flatnonzero(np.minimum(ends, ends[best]) > np.maximum(starts, starts[best]))
+        overlap = np.minimum(areas[nested], areas[best]) / np.maximum(areas[nested], areas[best])
+        alike = roots[nested] @ roots[best]
+        scores[nested] *= np.clip(1 - overlap / _MOST_OVERLAP, 0, 1) ** _SOFT * np.clip(
+            1 - alike * _ALIKE, 0, 1
+        )
     return chosen
 
 

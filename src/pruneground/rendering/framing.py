@@ -1,24 +1,32 @@
 """Choose a camera that shows an object well."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pruneground.geometry.arrays import Mask
+from pruneground.geometry.arrays import Floats, Mask
 from pruneground.geometry.box import Box
 from pruneground.rendering.camera import Camera
-from pruneground.rendering.cutaway import Cutaway
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
 
 _FIELD_OF_VIEW = 45  # degrees
+_CLOSEST = 1.0  # metres around a small object that stay in view
 _ELEVATION = np.radians(35)
 _TRIAL_SIZE = (48, 48)
 
 
+def oblique_view(center: Floats, radius: float, angle: float, size: tuple[int, int]) -> Camera:
+    """Return a camera that looks down on a sphere from this compass angle, and just holds it."""
+    level = np.cos(_ELEVATION)
+    direction = np.array([np.cos(angle) * level, np.sin(angle) * level, np.sin(_ELEVATION)])
+    distance = max(radius, _CLOSEST) / np.sin(np.radians(_FIELD_OF_VIEW / 2))
+    return Camera.looking_at(center + direction * distance, center, size, _FIELD_OF_VIEW)
+
+
 def close_view(
     model: Model,
-    cutaway: Cutaway,
+    cutaway: Callable[[Camera], Mask],
     subjects: Sequence[Box],
     context: Sequence[Box],
     room: Box,
@@ -27,8 +35,7 @@ def close_view(
     """Return the camera that best shows the subjects in context, and what it should draw."""
     corners = np.concatenate([box.corners() for box in (*subjects, *context)])
     center = Box.around(corners).center
-    radius = max(np.linalg.norm(corners - center, axis=1).max(), 1.0)
-    distance = radius / np.sin(np.radians(_FIELD_OF_VIEW / 2))
+    radius = np.linalg.norm(corners - center, axis=1).max()
     own = np.logical_or.reduce([box.contains(model.centers, 0.01) for box in subjects])
     inward = (room.center - subjects[0].center)[:2]
     inward /= np.linalg.norm(inward) + 0.5
@@ -37,10 +44,9 @@ def close_view(
 
     def framed(angle: float, size: tuple[int, int]) -> tuple[Camera, Mask]:
         side = np.array([np.cos(angle), np.sin(angle)])
-        direction = np.r_[side * np.cos(_ELEVATION), np.sin(_ELEVATION)]
-        camera = Camera.looking_at(center + direction * distance, center, size, _FIELD_OF_VIEW)
+        camera = oblique_view(center, radius, angle, size)
         behind = model.centers[:, :2] @ side < (corners[:, :2] @ side).max() + 0.3
-        return camera, (cutaway.shown(camera) & (behind | low_enough)) | own
+        return camera, (cutaway(camera) & (behind | low_enough)) | own
 
     def merit(angle: float) -> float:
         camera, shown = framed(angle, _TRIAL_SIZE)

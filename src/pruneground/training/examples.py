@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from pruneground.evaluation.dataset import Dataset, Sentence
-from pruneground.geometry.arrays import Floats, Ints, softmax
+from pruneground.geometry.arrays import Floats, Ints, Mask, softmax
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.lexicon import Lexicon
@@ -21,6 +21,7 @@ from pruneground.training.sentences.text import Text, Word
 
 _SHARES = {"generated": 0.55, "free": 0.3, "templated": 0.1, "phrase": 0.05}
 _DETECTED_SHARE = 0.25
+_ABSENT_SHARE = 0.2  # of the sentences that can be made false by taking their target away
 _MIRRORED = {"left": "right", "leftmost": "rightmost", "east": "west", "lefthand": "righthand"}
 _MIRRORED |= {right: left for left, right in _MIRRORED.items()}
 
@@ -36,6 +37,7 @@ class Example:
     tagged: bool = False
     viewpoint: Viewpoint | None = None
     wants_all: bool = False
+    absent: bool = False  # whether its answers are to be taken out of the room
 
 
 class Examples:
@@ -94,7 +96,7 @@ class Examples:
                 layout,
                 squareness=np.where(unknown, random.beta(2, 1.2, len(layout)), layout.squareness),
             )
-        if chooser.random() < 0.05:
+        if chooser.random() < 0.06 and not example.absent:
             layout = layouts.without_colour(layout)
         example = replace(example, layout=layout)
         if chooser.random() < _DETECTED_SHARE:
@@ -102,9 +104,9 @@ class Examples:
         kept = np.ones(len(layout), bool)
         if chooser.random() < 0.15:
             kept = ~layouts.is_structure(layout)
-            kept[example.answers] = True
-        layout = layouts.jitter(layouts.select(layout, np.flatnonzero(kept)), random, 0.01)
-        return replace(example, layout=layout, answers=(np.cumsum(kept) - 1)[example.answers])
+        rows, answers = _rows_kept(example, kept)
+        layout = layouts.jitter(layouts.select(layout, rows), random, 0.01)
+        return replace(example, layout=layout, answers=answers)
 
     def _real_one(self, source: str, chooser: Random) -> tuple[str, Example]:
         sentence = chooser.choice(self._real[source])
@@ -135,18 +137,21 @@ class Examples:
                     True,
                     made.viewpoint,
                     made.wants_all,
+                    made.absolute
+                    and len(made.answers) < len(layout)
+                    and chooser.random() < _ABSENT_SHARE,
                 )
 
     def _as_detected(self, example: Example, scene: str, random: np.random.Generator) -> Example:
         """Blur the labels and boxes, lose some objects, and add fragments of others."""
-        count = len(example.layout)
-        kept = random.random(count) < 0.9
-        kept[example.answers] = True
-        rows = np.r_[np.flatnonzero(kept), random.integers(count, size=count // 2)]
-        fragment = np.arange(len(rows)) >= kept.sum()
-        scores = np.where(fragment, random.beta(1.5, 4, len(rows)), random.beta(4, 1.3, len(rows)))
+        whole, answers = _rows_kept(example, random.random(len(example.layout)) < 0.9)
+        rows = np.r_[whole, random.choice(whole, len(whole))]
+        fragment = np.arange(len(rows)) >= len(whole)
+        scores = np.where(
+            fragment, 0.06 + random.beta(1, 6, len(rows)), random.beta(3.5, 1.8, len(rows))
+        )
         layout = layouts.jitter(
-            layouts.select(example.layout, rows), random, 0.015 + 0.2 * (1 - scores[:, None]) ** 2
+            layouts.select(example.layout, rows), random, 0.01 + 0.2 * (1 - scores[:, None]) ** 3
         )
         shift = random.normal(0, 0.4, layout.low.shape) * fragment[:, None] * [1, 1, 0.2]
         layout = layouts.with_corners(layout, layout.low + shift, layout.high + shift)
@@ -154,7 +159,15 @@ class Examples:
         logits[np.arange(len(rows)), self._numbers[scene][rows]] += random.uniform(0, 2) * ~fragment
         chances = softmax(logits * np.where(fragment, 0.6, 0.9)[:, None])
         layout = replace(layout, names=self._labels, label_probabilities=chances, scores=scores)
-        return replace(example, layout=layout, answers=(np.cumsum(kept) - 1)[example.answers])
+        return replace(example, layout=layout, answers=answers)
+
+
+def _rows_kept(example: Example, kept: Mask) -> tuple[Ints, Ints]:
+    """Return the rows that stay in the room, and the answers' places among them."""
+    answering = np.isin(np.arange(len(kept)), example.answers)
+    kept[answering] = not example.absent
+    rows = np.flatnonzero(kept if kept.any() else ~answering)
+    return rows, np.flatnonzero(answering[rows])
 
 
 def _label(layout: Layout, row: int) -> str:

@@ -17,18 +17,19 @@ from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import RELATIONS, Role, find_mentions, parser_inputs
 from pruneground.language.synonyms import ANYTHING
 from pruneground.language.vocabulary import Vocabulary
-from pruneground.language.words import NUMBERS, ORDINALS, noun_key
+from pruneground.language.words import NUMBERS, ORDINALS, noun_key, ordinal_rank
 from pruneground.models import Models
 from pruneground.stages.scoring.graph import ALL_MARGIN, Graph, build_graph
 from pruneground.training.confusions import learn_lexicon
 from pruneground.training.examples import Example, Examples
 from pruneground.training.fitting import Run, export, fit, tensors
 from pruneground.training.networks.layers import take
-from pruneground.training.networks.reader import Scorer, Tagger
+from pruneground.training.networks.scorer import Scorer
+from pruneground.training.networks.tagger import Tagger
 from pruneground.training.sentences import wording
 from pruneground.training.words import training_words
 
-STEPS = 9000
+STEPS = 12_000
 _BATCH = 64
 _LENGTH_GROUPS = 3  # sentences of like length share a pass, which saves padding
 _LONGEST = 60  # words
@@ -95,7 +96,7 @@ class _Reader(nn.Module):
         batch = sorted(batch, key=lambda read: len(read.words))
         size = -(-len(batch) // _LENGTH_GROUPS)
         groups = [self._tag(batch[start : start + size]) for start in range(0, len(batch), size)]
-        states, pointer, roles, relations, flags, wants_all = map(
+        readings, pointer, roles, relations, flags, wants_all = map(
             torch.cat, zip(*groups, strict=True)
         )
         starts = np.cumsum([0] + [len(read.words) for read in batch])
@@ -112,11 +113,16 @@ class _Reader(nn.Module):
             target, example = read.targets[int(chances.argmax())], read.example
             if target not in read.graphs:
                 read.graphs[target] = build_graph(
-                    self.lexicon, example.layout, read.mentions, target, example.viewpoint
+                    self.lexicon,
+                    example.layout,
+                    read.mentions,
+                    target,
+                    ordinal_rank(read.words),
+                    example.viewpoint,
                 )
             graph = read.graphs[target]
             right = np.isin(graph.rows[: len(graph.target_fits)], example.answers)
-            if right.any() and len(right) > 1:
+            if right.any() or not len(example.answers):
                 graphs.append((graph, len(heads)))
                 state_rows.append(start + heads)
                 is_target.append(np.arange(len(heads)) == target)
@@ -127,11 +133,12 @@ class _Reader(nn.Module):
         if graphs:
             inputs, first_nodes = _joined(graphs)
             beliefs, _ = self.scorer(
-                take(states, torch.from_numpy(np.concatenate(state_rows))),
+                take(readings, torch.from_numpy(np.concatenate(state_rows))),
                 torch.from_numpy(np.concatenate(is_target)).float(),
                 **tensors(inputs),
             )
-            losses["choice"] = 2 * _choice_loss(beliefs.logsumexp(1), first_nodes, answers)
+            baselines = torch.tensor([graph.baseline for graph, _ in graphs])
+            losses |= _choice_losses(beliefs.logsumexp(1), baselines, first_nodes, answers)
         return losses
 
     def _tag(self, group: list[_Read]) -> list[Tensor]:
@@ -172,7 +179,7 @@ def _tag_losses(
         + 0.3 * not_noun * (plain & ~tagged)
         + functional.cross_entropy(relations, true_relations, reduction="none") * nouns
         + functional.binary_cross_entropy_with_logits(flags, true_flags, reduction="none").sum(1)
-        * nouns
+        * (tagged & (true_roles != Role.OTHER))
     )
     true_all = torch.tensor([read.example.wants_all for read in batch]).float()
     return {
@@ -206,7 +213,9 @@ def _joined(graphs: Sequence[tuple[Graph, int]]) -> tuple[dict[str, Any], list[i
     }, first_nodes
 
 
-def _choice_loss(scores: Tensor, first_nodes: list[int], answers: list[tuple[Any, bool]]) -> Tensor:
+def _choice_losses(
+    scores: Tensor, baselines: Tensor, first_nodes: list[int], answers: list[tuple[Any, bool]]
+) -> dict[str, Tensor]:
     places = np.arange(max(len(right) for right, _ in answers))
     valid = torch.from_numpy(places < np.array([len(right) for right, _ in answers])[:, None])
     truth = torch.from_numpy(
@@ -218,7 +227,10 @@ def _choice_loss(scores: Tensor, first_nodes: list[int], answers: list[tuple[Any
     margins = scores - scores.amax(1, keepdim=True) + ALL_MARGIN
     each = functional.binary_cross_entropy_with_logits(margins, truth.float(), reduction="none")
     every = (each * valid).sum(1) / valid.sum(1).sqrt()
-    return torch.where(torch.tensor([wants_all for _, wants_all in answers]), every, one).mean()
+    choice = torch.where(torch.tensor([wants_all for _, wants_all in answers]), every, one)
+    present = truth.any(1).float()
+    absence = functional.binary_cross_entropy_with_logits(scores.logsumexp(1) - baselines, present)
+    return {"choice": 2 * (choice * present).mean(), "absence": absence}
 
 
 def _familiar_words(data: Dataset, lexicon: Lexicon) -> list[str]:
@@ -260,7 +272,7 @@ def train_language(data: Dataset, run: Run) -> None:
         reader.tagger, run.output / "parser.onnx", sentence, {k: [1] for k in sentence}, metadata
     )
     graph = {
-        "states": reader.tagger(**sentence)[0][0].detach(),
+        "readings": reader.tagger(**sentence)[0][0].detach(),
         "is_target": torch.tensor([1.0, 0.0]),
     }
     graph |= tensors(reader.sample)

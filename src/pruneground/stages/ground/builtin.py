@@ -6,11 +6,13 @@ import numpy as np
 
 from pruneground.geometry.region import Region
 from pruneground.language.description import SPEAKER_NAME, Description
+from pruneground.language.synonyms import COLOURS
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Choice, Query
 from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
 
 _MOST_CHOICES = 5
+_LEAST_TRUTH = 0.2
 _TRUST_RATE = 4.0  # how fast a choice's score recovers as its kind becomes likelier
 
 
@@ -37,8 +39,12 @@ class BuiltinGrounder:
             return []
         kinds = self.scorer.kind_chances(layout, query.parse.target_name)
         found = bool((kinds[inside] >= PLAUSIBLE).any())
+        truth = ranking.truth if query.parse.has_conditions else 1.0
+        if found and truth < _LEAST_TRUTH:
+            found = False
+            query.notes.append(f"No {query.parse.target_name} fits the rest of the sentence.")
         chances = ranking.chances(query.parse.wants_all)
-        scores = chances * np.tanh(_TRUST_RATE * kinds[ranking.rows])
+        scores = chances * truth * np.tanh(_TRUST_RATE * kinds[ranking.rows])
         order = np.argsort(-scores - 1e-3 * chances, kind="stable")
         meant = (chances > 0.5) & (kinds[ranking.rows] >= 0.3 * kinds.max())
         shown = (
@@ -61,6 +67,8 @@ class BuiltinGrounder:
     def _note_missing(self, scan: PreparedScan, query: Query) -> None:
         """Say which of the sentence's things could not be used."""
         parse, layout = query.parse, scan.layout
+        if np.isnan(layout.rgb).all() and COLOURS & set(parse.mentions[parse.target].adjectives):
+            query.notes.append("The scene has no colours, so the colour could not be checked.")
         for name in dict.fromkeys(parse.mentions[n].name for n in (parse.target, *parse.anchors())):
             if name == SPEAKER_NAME:
                 if query.viewpoint is None:

@@ -18,7 +18,6 @@ from pruneground.language.relations import betweenness
 _ROOM_EDGES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _HUES = np.linspace(0, 2 * np.pi, 10, endpoint=False)
 _GREYS = np.array([-0.9, 0, 0.65])
-_COUNTS = np.arange(5)
 # The least difference that tells two rivals apart, for each quantity in `node_features`.
 _NOTICEABLE = np.array(
     [0.1, 0.08, 0.06, 0.04, 0.06, 0.06, 0.1, 0.1, 0.1, 0.12, 0.12, 0.12, 0.15, 0.1, 0.12, 0.12]
@@ -30,10 +29,22 @@ _RIGHTWARD = [3, 0, 1, 2]  # the view that looks along each view's right
 
 @dataclass(frozen=True)
 class Shortlist:
-    """The rows that a mention might mean, with their `name_fits`."""
+    """The rows that a mention might mean, with their `name_fits`.
+
+    `rank` is how many rivals should come before it: 1 for "the second from the left".
+    """
 
     rows: Ints
     fits: Floats
+    rank: int = 0
+
+    def standing(self, ahead: Floats) -> Floats:
+        """Score counts of rivals ahead, so that "second largest" looks just like "largest".
+
+        The added half is zero without a rank, and can learn to outweigh the pull of the extremes.
+        """
+        miss = np.abs(ahead - self.rank)
+        return np.concatenate([_few(miss), np.maximum(1 - miss, 0) * 5 * (self.rank > 0)], -1)
 
     @cached_property
     def weights(self) -> Floats:
@@ -163,9 +174,10 @@ def _among_rivals(
     lower, higher = _standing(steps, weights[:, None])
     company = others * np.exp(-(apart**2) / 2)
     shared = [
-        _few(lower),
-        _few(higher),
-        soft_log(steps - shares @ steps, 2),
+        kind.standing(lower),
+        kind.standing(higher),
+        soft_log(steps - shares @ steps, 2) * (kind.rank == 0),
+        np.full((len(weights), 1), 2 * (kind.rank > 0)),
         np.log(weights[:, None] + 0.01) / 2,
         np.column_stack(
             [_few(others.sum(axis=1)), _few(company.sum(axis=1)), np.log(loneliness + 0.1)]
@@ -182,15 +194,11 @@ def _among_rivals(
     spread = np.sqrt(np.einsum("k,kvd->vd", shares, from_middle**2)) + 0.1
     of_kind = np.column_stack([np.log(spread[:, 0] / spread[:, 1]), soft_log(axes @ middle, 0.7)])
     viewed = [
-        _few(beyond),
-        _few(beyond_in_line),
+        kind.standing(beyond),
+        kind.standing(beyond_in_line),
         _few(_each_way((further * company).sum(axis=2).T)),
-        *(
-            np.maximum(1 - np.abs(counts[..., 2:, None] - _COUNTS), 0).reshape(len(weights), 4, -1)
-            for counts in (beyond, beyond_in_line)
-        ),
         _few(np.abs(beyond[..., 2:3] - beyond[..., 3:])),
-        from_middle / spread,
+        from_middle / spread * (kind.rank == 0),
         np.broadcast_to(of_kind, (len(weights), 4, 3)),
     ]
     return np.concatenate(shared, -1), np.concatenate(viewed, -1)
@@ -273,12 +281,10 @@ def link_features(
     most = np.where(rivals > 0.5, distances, 0).max(axis=0)
     closer_anchors = _standing(gap.T / 0.1, anchors.weights[:, None] * distinct.T)[0].T
     shared = [
-        _few(closer[own, chosen]),
-        _few(farther[own, chosen]),
-        np.maximum(1 - np.abs(closer[own, chosen, :1] - _COUNTS[1:4]), 0),
-        np.maximum(1 - np.abs(farther[own, chosen, :1] - _COUNTS[1:4]), 0),
-        soft_log((distances - least)[own, chosen], 0.3) - 1,
-        soft_log((most - distances)[own, chosen], 0.3) - 1,
+        subjects.standing(closer[own, chosen]),
+        subjects.standing(farther[own, chosen]),
+        (soft_log((distances - least)[own, chosen], 0.3) - 1) * (subjects.rank == 0),
+        (soft_log((most - distances)[own, chosen], 0.3) - 1) * (subjects.rank == 0),
         _few(closer_anchors[own, chosen, None]),
         np.log(anchors.weights[chosen, None] + 0.01) / 2,
         _few((anchors.weights * distinct * (gap < 0.3)).sum(axis=1))[own + 0 * chosen, None],
@@ -290,8 +296,7 @@ def link_features(
     weights = rivals * np.exp(-np.maximum(gap - least[:, 2] - 0.15, 0) * 4)[..., None] + 0 * along
     beyond = _standing(along.reshape(count, -1) / _NOTICEABLE_OFFSET, weights.reshape(count, -1))[1]
     beyond = _each_way(beyond.reshape(along.shape)[own, chosen].reshape(-1, 4))
-    viewed = [_few(beyond), np.maximum(1 - np.abs(beyond[..., 2:] - 1), 0)]
-    return np.concatenate(shared, -1).reshape(chosen.size, -1), np.concatenate(viewed, -1)
+    return np.concatenate(shared, -1).reshape(chosen.size, -1), subjects.standing(beyond)
 
 
 def _between(layout: Layout, here: Floats, there: Floats, other: Shortlist | None) -> Floats:

@@ -39,6 +39,11 @@ class Graph:
     rows: Ints
     target_fits: Floats
 
+    @property
+    def baseline(self) -> float:
+        """The total score at which the sentence is as likely as not to be true of some target."""
+        return float(np.log(self.target_fits.max() + 1e-3))
+
 
 def name_fits(lexicon: Lexicon, layout: Layout, name: str) -> Floats:
     """Return (N, 2): each object's chance of fitting `name`, and of having that very label."""
@@ -50,11 +55,14 @@ def build_graph(
     layout: Layout,
     mentions: Sequence[Mention],
     target: int,
+    rank: int = 0,
     viewpoint: Viewpoint | None = None,
     allowed: Mask | None = None,
 ) -> Graph:
     """Return the graph. Only `allowed` objects can be the target."""
-    lists = {target: _targets(layout, name_fits(lexicon, layout, mentions[target].name), allowed)}
+    lists = {
+        target: _targets(layout, name_fits(lexicon, layout, mentions[target].name), rank, allowed)
+    }
     speaker = None if viewpoint is None else len(layout)
     for index, mention in enumerate(mentions):
         if mention.name == SPEAKER_NAME and speaker is not None:
@@ -113,13 +121,13 @@ def _link(layout: Layout, axes: Floats, lists: dict[int, Shortlist], target: int
     }
 
 
-def _targets(layout: Layout, fits: Floats, allowed: Mask | None) -> Shortlist:
+def _targets(layout: Layout, fits: Floats, rank: int, allowed: Mask | None) -> Shortlist:
     options = np.arange(len(layout)) if allowed is None else np.flatnonzero(allowed)
     rows = options[_shortlist(fits[options, 0], _LONG_SHOTS)]
     if not len(rows):
         # Nothing fits, but the answer still lists its nearest misses.
         rows = options[np.lexsort((-layout.scores[options], -fits[options, 0]))[:_LONG_SHOTS]]
-    return Shortlist(rows, fits[rows])
+    return Shortlist(rows, fits[rows], rank)
 
 
 def _shortlist(fits: Floats, long_shots: int) -> Ints:

@@ -26,7 +26,7 @@ class Ranking:
 
     Attributes:
         rows: (K,) their rows among the scan's objects.
-        logits: (K,) how well each fits the sentence, up to a constant.
+        logits: (K,) log odds that the sentence is true of each, if it is of the right kind.
         anchors: For each, the row that each anchor mention most likely means.
     """
 
@@ -38,6 +38,11 @@ class Ranking:
         """Keep the candidates whose rows are marked."""
         kept = np.flatnonzero(allowed[self.rows])
         return Ranking(self.rows[kept], self.logits[kept], tuple(self.anchors[k] for k in kept))
+
+    @property
+    def truth(self) -> float:
+        """The chance that the sentence is true of any of the candidates."""
+        return float(sigmoid(np.logaddexp.reduce(self.logits)))
 
     def chances(self, wants_all: bool) -> Floats:
         """Return each candidate's chance of being meant. For "all the ..." they are independent."""
@@ -82,14 +87,20 @@ class Scorer:
         if not len(layout):
             return Ranking(np.zeros(0, int), np.zeros(0), ())
         graph = build_graph(
-            self.parser.lexicon, layout, parse.mentions, parse.target, query.viewpoint, allowed
+            self.parser.lexicon,
+            layout,
+            parse.mentions,
+            parse.target,
+            parse.rank,
+            query.viewpoint,
+            allowed,
         )
         is_target = (np.arange(len(parse.mentions)) == parse.target).astype(np.float32)
         beliefs, support = self._network(
-            {"states": parse.states, "is_target": is_target} | graph.inputs
+            {"readings": parse.readings, "is_target": is_target} | graph.inputs
         )
         beliefs = beliefs[: len(graph.target_fits)].astype(np.float64)
-        logits = np.logaddexp.reduce(beliefs, axis=1)
+        logits = np.logaddexp.reduce(beliefs, axis=1) - graph.baseline
         order = np.argsort(-logits, kind="stable")
 
         inputs = graph.inputs

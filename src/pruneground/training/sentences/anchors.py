@@ -44,13 +44,13 @@ def contact(room: Setting, pool: Ints, *, nested: bool = False) -> Clause | None
     if (
         len(anchors) > 1
         and room.kinds[anchor] not in STRUCTURE
-        and (relation == Relation.FAR or room.random.random() < 0.6)
+        and (relation == Relation.FAR or room.random.random() < 0.8)
     ):
         if nested or (described := single_out(room, anchor)) is None:
             return None
         anchors, phrase = np.array([described[0]]), described[1]
     possible = holds(relation, room.layout, pool[:, None], anchors, slack=1).any(axis=1)
-    negated = not nested and relation != Relation.FAR and room.random.random() < 0.18
+    negated = not nested and relation != Relation.FAR and room.random.random() < 0.22
     fits = sure[:, anchors].sum(axis=1) > 0
     clause = relating(room, relation, phrase, fits, possible | fits, nested, negated)
     return negate(clause) if negated else clause
@@ -65,7 +65,7 @@ def distance(room: Setting, pool: Ints, *, nested: bool = False) -> Clause | Non
     relation = room.random.choice([Relation.CLOSEST, Relation.FARTHEST])
     rank = (
         room.random.choice([1, 1, 2])
-        if len(pool) > 2 and not nested and room.random.random() < 0.2
+        if len(pool) > 2 and not nested and room.random.random() < 0.3
         else 0
     )
     sure, possible = nth(apart if relation == Relation.CLOSEST else -apart, rank, 0.12)

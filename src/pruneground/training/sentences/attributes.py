@@ -85,7 +85,7 @@ def colour(room: Setting, pool: Ints, *, nested: bool = False) -> Clause | None:
             255,
         )
     chosen = wanted[np.isin(rivals, pool)]
-    clause = _described(room, word, chosen, chosen)
+    clause = replace(_described(room, word, chosen, chosen), painted=True)
     return (
         negate(replace(clause, adjective=[]))
         if not nested and room.random.random() < 0.15

@@ -12,6 +12,7 @@ from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.lexicon import usual_name
+from pruneground.language.parser import Role
 from pruneground.language.synonyms import SYNONYMS
 from pruneground.language.words import noun_key
 from pruneground.training.sentences.text import Text, noun
@@ -28,6 +29,7 @@ class Clause:
     converse: tuple[Text, Text] | None = None
     preface: Text = field(default_factory=list)
     negated: bool = False
+    painted: bool = False
     split: bool = False  # both halves are needed, as in "the closest chair to the door"
 
 
@@ -72,4 +74,8 @@ def nth(values: Floats, rank: int, margin: float) -> tuple[Mask, Mask]:
 
 
 def negate(clause: Clause) -> Clause:
-    return replace(clause, sure=~clause.possible, possible=~clause.sure, negated=True)
+    describing = (Role.ADJECTIVE, Role.PLACE)
+    predicate = [w._replace(negated=True) if w.role in describing else w for w in clause.predicate]
+    return replace(
+        clause, sure=~clause.possible, possible=~clause.sure, predicate=predicate, negated=True
+    )

@@ -11,6 +11,7 @@ from pruneground.geometry.arrays import Ints
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.parser import Role
+from pruneground.language.relations import Relation
 from pruneground.language.words import NUMBERS
 from pruneground.training.sentences import wording
 from pruneground.training.sentences.anchors import between, contact, distance
@@ -31,6 +32,7 @@ class Generated:
     answers: Ints
     viewpoint: Viewpoint | None
     wants_all: bool
+    absolute: bool  # whether it would be true of nothing if those rows were gone
 
 
 def generate(
@@ -41,7 +43,7 @@ def generate(
     `phrases` holds adjectives that people have used for some rows.
     """
     viewpoint = None
-    if random.random() < 0.15:
+    if random.random() < 0.18:
         x, y = (random.uniform(low, high) for low, high in layout.room.T)
         viewpoint = Viewpoint(np.array([x, y, 1.5]), random.uniform(0, 2 * np.pi))
     room = Setting(layout, random, viewpoint)
@@ -53,11 +55,12 @@ def generate(
     wants_all, any_kind = random.random() < 0.1, random.random() < 0.03
     filters: Sequence[_Maker] = [contact] * 10 + [direction] * 5 + [colour, place] * 2
     filters = [*filters, between, shape] + [speaker] * (22 if viewpoint else 0)
-    rankings: Sequence[_Maker] = [order] * 9 + [distance] * 4 + [size] * 2
+    rankings: Sequence[_Maker] = [order] * 11 + [distance] * 6 + [size] * 2
     if any_kind:
         pool, filters, rankings = room.things, [contact], [contact]
 
     chosen: list[Clause] = []
+    absolute = not any_kind
     sure = np.ones(len(pool), bool)
     maker = random.choice(filters if wants_all else [*filters, *rankings])
     bare = random.random() < (0.25 if wants_all else 0.3 if len(pool) == 1 else 0)
@@ -76,6 +79,9 @@ def generate(
         if clause.preface and any(other.preface for other in chosen):
             continue
         chosen.append(clause)
+        absolute &= maker in (contact, between, direction, shape) or (
+            maker is colour and clause.painted
+        )
         pool, sure = pool[clause.possible], (clause.sure & sure)[clause.possible]
         if len(pool) == 1 or wants_all:
             break
@@ -100,9 +106,19 @@ def generate(
         (wording.ALL if plural else wording.EVERY) if wants_all else "{the|the|the|the|the|a|}"
     )
     words = _compose(name, article, adjectives, chosen, random, plural)
-    if chosen and not (wants_all or any_kind) and random.random() < 0.08:
+    simple = (
+        len(chosen) == 1
+        and chosen[0].predicate
+        and not (chosen[0].adjective or chosen[0].preface or chosen[0].negated or wants_all)
+    )
+    if simple and random.random() < (0.5 if any_kind else 0.07):
+        target = [*name[:-1], name[-1]._replace(is_target=True)]
+        what = [Word("what", Role.NOUN, is_target=True)]
+        template = wording.QUESTION if any_kind else wording.PLACE_FIRST
+        words = fill(template, random, W=what, J=adjectives, N=target, P=chosen[0].predicate)
+    elif chosen and not (wants_all or any_kind) and random.random() < 0.08:
         words = _among(words, name, len(room.rivals(pool[0])), random)
-    return Generated(words, room.layout, pool, viewpoint, wants_all)
+    return Generated(words, room.layout, pool, viewpoint, wants_all, absolute and bool(chosen))
 
 
 def _compose(
@@ -148,7 +164,7 @@ def _compose(
     body = fill(f"{opening} {article} J N R", random, J=adjectives, N=target, R=rest)
     if preface:
         body = fill("{V , B|V , B|V B|V . B|B {,|} V}", random, V=preface, B=body)
-    return body + fill("{||.|.|, please}" if random.random() < 0.2 else "{|.}", random)
+    return body + fill(wording.ENDINGS if random.random() < 0.08 else "{|.}", random)
 
 
 def _among(words: Text, name: Text, count: int, random: Random) -> Text:
@@ -163,12 +179,16 @@ def _among(words: Text, name: Text, count: int, random: Random) -> Text:
 
 def _predicate(clause: Clause, random: Random) -> Text:
     role = clause.predicate[0].role
-    return [Word("not", role), *clause.predicate] if clause.negated else clause.predicate
+    return (
+        [Word("not", role, negated=True), *clause.predicate] if clause.negated else clause.predicate
+    )
 
 
 def _attached(clause: Clause, name: Text, random: Random, plural: bool) -> Text:
     if clause.converse and random.random() < 0.4:
         anchor, where = clause.converse
+        if any(word.relation == Relation.HOLDING for word in anchor) and random.random() < 0.25:
+            where = []
         if not clause.negated:
             return fill("{with|with|that has} A C", random, A=anchor, C=where)
         bare = [word for n, word in enumerate(anchor) if n or word.text not in ("a", "the")]
@@ -184,7 +204,7 @@ def _attached(clause: Clause, name: Text, random: Random, plural: bool) -> Text:
         return fill(
             "{,|.|, but} X the {one|one|N} P",
             random,
-            X=[Word("not", role)],
+            X=[Word("not", role, negated=True)],
             N=name,
             P=clause.predicate,
         )

@@ -177,6 +177,13 @@ AMONG = (
     "{of the K R ,|there are K R {|here|in the room} .|out of the K R ,|among the R ,"
     "|you will see K R .}"
 )
+ENDINGS = (
+    "{, please|please|for me|and bring it to me|and give it to me|, thanks|if you can|over there}"
+)
+PLACE_FIRST = (
+    "P {,||} {there is a|there is a|is a|is the|sits a|you will find the|there 's a} J N {|.}"
+)
+QUESTION = "{W is|W 's|tell me W is|show me W is} P {|.}"
 ALL = "{all the|all the|all|all of the|both|both of the|all my}"
 EVERY = "{every|each}"
 ANY_THING = "{thing|object|item}"
