@@ -86,7 +86,7 @@ def measure(path: Path, scratch: Path) -> dict[str, tuple[float, float | None]]:
             seconds(lambda: [scene.ground(s) for s in SENTENCES]) / len(SENTENCES),
             None,
         ),
-        "picture": (seconds(lambda: scene.picture(result), 3), None),
+        "one more picture": (seconds(lambda: scene.picture(result), 3), None),
         "command, new scan": command(*ground),
         "command, cached": command(*ground, repeats=5),
         "command, cached, picture": command(*ground, "--picture", scratch / "out.png"),

@@ -27,6 +27,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(os.cpu_count() or 1, 4) if threaded else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # The arena would keep the memory of the largest scan for as long as the process lives.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

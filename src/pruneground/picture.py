@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -22,7 +23,9 @@ from pruneground.result import Result
 
 _Colour: TypeAlias = tuple[int, int, int]
 _Mark: TypeAlias = tuple[Box, str, _Colour]
+_Drawable: TypeAlias = tuple[Model, Callable[[Camera], Mask]]
 
+_DRAWABLES: WeakKeyDictionary[PreparedScan, _Drawable] = WeakKeyDictionary()
 _PANEL = 700  # pixels
 _FINE = 2  # panels are drawn this much larger, then reduced, to smooth their edges
 _GUTTER = 20
@@ -33,7 +36,9 @@ _EDGES = [pair for pair in combinations(range(8), 2) if (pair[0] ^ pair[1]).bit_
 
 def draw_answer(scan: PreparedScan, result: Result) -> Image.Image:
     """Return the two views, under the sentence and above how it was understood."""
-    model, cutaway = _drawable(scan)
+    if scan not in _DRAWABLES:
+        _DRAWABLES[scan] = _drawable(scan)
+    model, cutaway = _DRAWABLES[scan]
     size = (_PANEL * _FINE, _PANEL * _FINE)
     anchors = {
         a.id: a for match in result.meant[:1] for a in match.anchors if a.label not in STRUCTURE
@@ -80,7 +85,7 @@ def _wrapped(text: str, width: int, lines: int) -> list[str]:
     return textwrap.wrap(text, width, max_lines=lines, placeholder=" ...")
 
 
-def _drawable(scan: PreparedScan) -> tuple[Model, Callable[[Camera], Mask]]:
+def _drawable(scan: PreparedScan) -> _Drawable:
     """Return what to draw, and which of its elements each camera should see."""
     if scan.points is not None:
         model = Model.of(scan.points)

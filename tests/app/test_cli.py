@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pruneground import Scan
+from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
 
 SENTENCE = "the chair closest to the window"
@@ -70,6 +72,26 @@ def test_info_describes_the_file_as_it_is(command, room_file, living_room):
     summary = json.loads(command("info", room_file, "--json")[1])
     assert (summary["points"], summary["has_colour"]) == (len(living_room[0]), True)
     assert np.allclose(summary["max"], living_room[0].xyz.max(axis=0))
+
+
+def test_nan_points_in_a_file_are_left_out(command, living_room, tmp_path):
+    scan, path = living_room[0], tmp_path / "holes.ply"
+    xyz = scan.xyz.copy()
+    xyz[::50, 1] = np.nan
+    save_points(Scan(xyz, scan.rgb), path)
+    answer = json.loads(command("ground", path, SENTENCE, "--json")[1])
+    assert np.allclose(answer["matches"][0]["box"]["center"], [5.7, 2.7, 0.45], atol=0.05)
+    assert "finite" in answer["notes"][0]
+    assert json.loads(command("info", path, "--json")[1])["points"] == len(xyz)
+
+
+def test_a_terminal_gets_a_progress_bar(command, room_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRUNEGROUND_CACHE", str(tmp_path))
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    _, output, errors = command("ground", room_file, SENTENCE, "--json")
+    assert "Naming objects" in errors
+    assert json.loads(output)["found"]
 
 
 def test_a_negative_viewpoint_is_read(command, objects_file):

@@ -123,7 +123,7 @@ CASES = [
     ("colours", "a chair that is green", "chair/green"),
     ("colours", "This is a chair. It is black.", "chair/black"),
     ("colours", "THE WHITE CHAIR", "chair/white"),
-    ("colours", "Find the red chair. It is near the table.", "chair/red"),
+    ("colours", "Find the black chair. It is near the table.", "chair/black"),
     ("colours", "the yellow box", "box/yellow"),
     ("colours", "the box that isn't yellow", "box/brown"),
     ("sizes", "the biggest box", "box/big"),
@@ -165,6 +165,7 @@ CASES = [
     ("nested", "the cup on the table by the window", "cup/window"),
     ("nested", "the cup on the table that is closest to the door", "cup/door"),
     ("nested", "the chair next to the table with a lamp on it", "chair/door"),
+    ("nested", "the table that the lamp stands on", "table/door"),
     ("nested", "the table with the lamp", "table/door"),
     ("nested", "the table without a lamp on it", "table/window"),
     ("nested", "the chair that is not near the window", "chair/door"),
@@ -255,7 +256,7 @@ def test_a_thing_that_is_not_there_is_not_found(sentence, note):
     [
         ("colours", "the blue box"),
         ("places", "the plant on the desk"),
-        ("nested", "the lamp next to the window"),
+        ("support", "the box in the cabinet"),
         ("support", "all the pictures under the table"),
     ],
 )

@@ -18,6 +18,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         if destination.exists() and not destination.is_file():
             raise InputError(f"cannot write {path}: it is not a regular file")
+        if destination.exists() and not os.access(destination, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
         file = draft.open("xb")
         try:
             with file:

@@ -17,11 +17,10 @@ from pruneground.perception.patches import Patches, describe_patches, network_in
 from pruneground.progress import Progress, silent
 
 _LEAST_QUALITY = 0.08
-_MOST_OVERLAP = 0.7
-_SOFT = 0.5
-_ALIKE = 1.0
+_SAME_SURFACE = 0.7  # overlap at which one candidate rules out another of any kind
+_SAME_KIND = 0.9  # how much of its score a nested candidate of the same kind loses
 _NAMER_WEIGHT = 0.35
-_SHARPNESS = 1.0
+_SHARPNESS = 0.9  # the networks are surer on their training rooms than they should be
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,8 @@ def _choose(
         nested = np.flatnonzero(np.minimum(ends, ends[best]) > np.maximum(starts, starts[best]))
         overlap = np.minimum(areas[nested], areas[best]) / np.maximum(areas[nested], areas[best])
         alike = roots[nested] @ roots[best]
-        scores[nested] *= np.clip(1 - overlap / _MOST_OVERLAP, 0, 1) ** _SOFT * np.clip(
-            1 - alike * _ALIKE, 0, 1
-        )
+        distinct = np.sqrt(np.maximum(1 - overlap / _SAME_SURFACE, 0))
+        scores[nested] *= distinct * (1 - _SAME_KIND * alike)
     return chosen
 
 

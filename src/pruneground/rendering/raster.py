@@ -12,6 +12,7 @@ from pruneground.rendering.camera import Camera
 from pruneground.rendering.model import Model
 
 _NEAR = 0.02  # metres
+_BALL = 1 / 6  # the squared radius of the ball at each disc's centre, as a share of the disc's
 _LIGHT = np.array([0.36, -0.48, 0.8])
 
 
@@ -107,22 +108,24 @@ def _draw_discs(
 ) -> None:
     height, width = depth.shape
     priority = np.full((bottom - top, width), np.inf, np.float32)
+    step = 1 / scale
     for disc in rows:
         x, y, z, radius = xyz[disc, 0], xyz[disc, 1], xyz[disc, 2], radii[disc]
         if z < _NEAR + radius:
             continue
-        first_row, end_row = _pixels(
-            y - radius, y + radius, z - radius / 2, z + radius / 2, scale, perspective, height
-        )
-        first_column, end_column = _pixels(
-            x - radius, x + radius, z - radius / 2, z + radius / 2, scale, perspective, width
-        )
         nx, ny, nz = normals[disc, 0], normals[disc, 1], normals[disc, 2]
+        rx = radius * max(1 - nx * nx, _BALL) ** 0.5
+        ry = radius * max(1 - ny * ny, _BALL) ** 0.5
+        near, far = z - radius * (1.001 - nz * nz) ** 0.5, z + radius * (1.001 - nz * nz) ** 0.5
+        first_row, end_row = _pixels(y - ry, y + ry, near, far, scale, perspective, height)
+        first_column, end_column = _pixels(x - rx, x + rx, near, far, scale, perspective, width)
         plane = nx * x + ny * y + nz * z
         for row in range(max(first_row, top), min(end_row, bottom)):
-            v = (row + 0.5 - height / 2) / scale
+            v = (row + 0.5 - height / 2) * step
             for column in range(first_column, end_column):
-                u = (column + 0.5 - width / 2) / scale
+                if priority[row - top, column] < near:
+                    continue
+                u = (column + 0.5 - width / 2) * step
                 hit = (
                     plane / (nx * u + ny * v + nz)
                     if perspective
@@ -133,7 +136,7 @@ def _draw_discs(
                 if not off <= radius * radius:
                     # Seen edge on, a disc has no width; a small ball keeps thin things visible.
                     spread, hit = z if perspective else 1.0, z
-                    off = ((u * spread - x) ** 2 + (v * spread - y) ** 2) * 6
+                    off = ((u * spread - x) ** 2 + (v * spread - y) ** 2) / _BALL
                     if off > radius * radius:
                         continue
                 # Among overlapping discs the nearest centre wins, which keeps texture sharp.

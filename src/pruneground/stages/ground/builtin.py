@@ -4,16 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pruneground.geometry.arrays import Floats
 from pruneground.geometry.region import Region
 from pruneground.language.description import SPEAKER_NAME, Description
 from pruneground.language.synonyms import COLOURS
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Choice, Query
+from pruneground.stages.ground.contradiction import is_contradicted
 from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
 
 _MOST_CHOICES = 5
 _LEAST_TRUTH = 0.2
-_TRUST_RATE = 4.0  # how fast a choice's score recovers as its kind becomes likelier
+
+
+def _trust(kind_chances: Floats) -> Floats:
+    """Discount doubtful names. An object that fits the sentence is likelier to fit the name too."""
+    return kind_chances**0.4 * np.minimum(kind_chances / PLAUSIBLE, 1)
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,13 @@ class BuiltinGrounder:
         kinds = self.scorer.kind_chances(layout, query.parse.target_name)
         found = bool((kinds[inside] >= PLAUSIBLE).any())
         truth = ranking.truth if query.parse.has_conditions else 1.0
+        if found and is_contradicted(self.scorer, layout, query.parse):
+            truth *= _LEAST_TRUTH / 4
         if found and truth < _LEAST_TRUTH:
             found = False
             query.notes.append(f"No {query.parse.target_name} fits the rest of the sentence.")
         chances = ranking.chances(query.parse.wants_all)
-        scores = chances * truth * np.tanh(_TRUST_RATE * kinds[ranking.rows])
+        scores = chances * truth * _trust(kinds[ranking.rows])
         order = np.argsort(-scores - 1e-3 * chances, kind="stable")
         meant = (chances > 0.5) & (kinds[ranking.rows] >= 0.3 * kinds.max())
         shown = (

@@ -16,7 +16,7 @@ from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Query
 from pruneground.stages.scoring.graph import ALL_MARGIN, build_graph
 
-PLAUSIBLE = 0.1  # the least chance that an object can be called by a name
+PLAUSIBLE = 0.04  # the least chance that an object can be called by a name
 _ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
 
 

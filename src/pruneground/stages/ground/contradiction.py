@@ -1,0 +1,32 @@
+"""Catch sentences that are plainly false of the room, which the scorer tends to answer anyway."""
+
+import numpy as np
+
+from pruneground.geometry.layout import Layout, lengths
+from pruneground.geometry.objects import STRUCTURE
+from pruneground.language.description import Parse
+from pruneground.language.relations import Relation, holds
+from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
+
+_CHECKED = (Relation.ON, Relation.ABOVE, Relation.UNDER, Relation.INSIDE, Relation.HOLDING)
+_SURELY_THERE = 0.75  # above the fit of a group's name, so that "in the bathroom" is let through
+_TOUCHING = 0.25  # metres; people and parsers mix these relations up for things this close
+_LONGEST = 12  # words; longer sentences are too often misread
+
+
+def is_contradicted(scorer: Scorer, layout: Layout, parse: Parse) -> bool:
+    """Whether the target is said to be on, in, above or under a thing, and none of its kind is."""
+    if len(parse.text.split()) > _LONGEST:
+        return False
+    targets = np.flatnonzero(scorer.kind_chances(layout, parse.target_name) >= PLAUSIBLE)[:, None]
+    for anchor in parse.mentions:
+        if anchor.relation not in _CHECKED or anchor.nested or anchor.negated:
+            continue
+        chances = scorer.kind_chances(layout, anchor.name)
+        if anchor.name in STRUCTURE or chances.max() < _SURELY_THERE:
+            continue
+        anchors = np.flatnonzero(chances >= PLAUSIBLE)
+        touching = lengths(np.maximum(layout.gaps(targets, anchors), 0)) < _TOUCHING
+        if not (touching | holds(anchor.relation, layout, targets, anchors, slack=1)).any():
+            return True
+    return False
