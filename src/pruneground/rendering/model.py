@@ -51,7 +51,9 @@ class Model:
             rgb = scan.rgb / 255 if scan.rgb is not None and has_colour else _tint(scan.xyz)
             return cls(scan.xyz, rgb, normals, np.zeros(0), scan.faces, has_colour)
         low, high = bounds(scan.xyz)
-        surface = thin(scan, max(_FINEST_VOXEL, (high - low).max() / _DISCS_ACROSS))
+        # Without colour, shading is all there is to see, and wider voxels give it steadier normals.
+        finest = _FINEST_VOXEL * (2 if scan.rgb is None else 1)
+        surface = thin(scan, max(finest, (high - low).max() / _DISCS_ACROSS))
         radii = np.clip(surface.distances[:, 5] * 1.05, 0.008, 0.15)
         # A lone point's neighbours are far off, which says nothing about the surface around it.
         radii = np.minimum(radii, 2.5 * np.median(radii))

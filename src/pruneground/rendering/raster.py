@@ -13,7 +13,7 @@ from pruneground.rendering.model import Model
 
 _NEAR = 0.02  # metres
 _BALL = 1 / 6  # the squared radius of the ball at each disc's centre, as a share of the disc's
-_LIGHT = np.array([0.36, -0.48, 0.8])
+_LIGHT = np.array([0.28, 0.46, 0.84])  # in the camera's axes: from above its left shoulder
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,10 @@ def render(
         np.full((height, width), -1, np.int32),
     )
     rows = np.arange(len(model.normals)) if shown is None else np.flatnonzero(shown)
+    normals = model.normals @ camera.axes.T
     # Real colours hold their own shading already.
-    relief = 0.22 if model.has_colour else 0.55
-    light = 255 * (1 - relief + relief * np.abs(model.normals @ _LIGHT) * 1.25).clip(max=1)
+    relief = 0.22 if model.has_colour else 0.5
+    light = 255 * (1 - relief + relief * np.abs(normals @ _LIGHT) * 1.1).clip(max=1)
     xyz = camera.to_view(model.xyz)
 
     def draw(top: int, bottom: int) -> None:
@@ -70,7 +71,6 @@ def render(
         else:
             _draw_triangles(model.faces, *common)
 
-    normals = model.normals @ camera.axes.T
     threads = min(os.cpu_count() or 1, 8)
     edges = np.linspace(0, height, threads + 1).astype(int).tolist()
     with ThreadPoolExecutor(threads) as pool:

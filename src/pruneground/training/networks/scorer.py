@@ -78,8 +78,9 @@ class Scorer(nn.Module):
         is_nested = (link_kinds == NESTED)[:, None].float()
         applies = 1 - (is_nested - take(nested, anchors)).abs()
         links = torch.cat([take(contexts, link_mentions).flatten(1), is_nested * 3], 1)
-        tags = [take(attributes, subjects) / 4, take(relations, anchors) * applies * _TAG_GAIN]
-        pairs = self.edge(edges, viewed_edges, links, torch.cat(tags, 1), edge_links)
+        stated = take(relations, anchors) * applies * _TAG_GAIN
+        tags = torch.cat([take(attributes, subjects) / 4, stated], 1)
+        pairs = self.edge(edges, viewed_edges, links, tags, edge_links)
         # An anchor may be none of its nodes: detectors miss things, and some nouns are idle.
         unmatched, offset = take(self.levels(links), group_links).split(1, 1)
         unmatched = (unmatched - 2).expand(-1, 4)
