@@ -64,7 +64,7 @@ def test_statements_have_one_relation_each(parser):
     )
 
 
-@pytest.mark.parametrize("sentence", ["", "  ", "?!", "x " * 501])
+@pytest.mark.parametrize("sentence", ["", "  ", "?!", "x " * 501, "the chair by " * 31])
 def test_an_empty_or_endless_sentence_is_refused(parser, sentence):
     with pytest.raises(InputError):
         parser.parse(sentence)

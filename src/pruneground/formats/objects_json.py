@@ -11,7 +11,7 @@ from pruneground.geometry.arrays import Floats
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 
-MAX_OBJECTS = 2000
+MAX_OBJECTS = 1000
 
 
 def parse_objects(content: bytes) -> list[SceneObject]:

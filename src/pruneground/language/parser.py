@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pruneground.errors import InputError
 from pruneground.geometry.arrays import Floats, softmax
 from pruneground.language.description import SPEAKER_NAME, Mention, Parse
 from pruneground.language.lexicon import Lexicon
@@ -20,6 +21,7 @@ from pruneground.language.vocabulary import Vocabulary
 from pruneground.language.words import check_sentence, noun_key, ordinal_rank, singular, tokenize
 from pruneground.models import Models
 
+MAX_MENTIONS = 30
 RELATIONS = tuple(Relation)
 _NEGATIONS = frozenset({"not", "non", "no"})
 
@@ -87,6 +89,8 @@ class Parser:
         own_words = {word for label in labels for word in noun_key(label).split()}
         words = [self.vocabulary.correct(word, own_words) for word in typed]
         mentions = find_mentions(self.lexicon, words, labels)
+        if len(mentions) > MAX_MENTIONS:
+            raise InputError(f"the sentence names more than {MAX_MENTIONS} things")
         inputs = parser_inputs(self.vocabulary, words, mentions)
         outputs = self._network({key: value[None] for key, value in inputs.items()})
         readings, pointer, role_logits, relations, flags, wants_all = (o[0] for o in outputs)

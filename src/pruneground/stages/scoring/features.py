@@ -54,15 +54,17 @@ class Shortlist:
 
 def _standing(steps: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """For (K, Q) values, sum the weights in the same column that are over 1 lower, and higher."""
-    # Columns are moved far apart so that one sort and one search serve them all.
-    spread = steps + np.arange(steps.shape[1]) * 1e6
-    order = np.argsort(spread, axis=None)
-    weights = weights + np.zeros_like(steps)
-    ordered, running = spread.ravel()[order], np.zeros(spread.size + 1)
-    np.cumsum(weights.ravel()[order], out=running[1:])
-    ends = running[:: len(steps)]
-    lower = running[ordered.searchsorted(spread - 1)] - ends[:-1]
-    return lower, ends[1:] - running[ordered.searchsorted(spread + 1)]
+    # Columns are moved far apart so that one search serves them all.
+    columns = np.arange(steps.shape[1])
+    order = np.argsort(steps.T, axis=1) * len(columns) + columns[:, None]
+    ordered = (steps.ravel()[order] + columns[:, None] * 1e6).ravel()
+    running = np.zeros(steps.size + 1)
+    np.cumsum((weights + np.zeros_like(steps)).ravel()[order], out=running[1:])
+    ends = running[:: len(steps), None]
+    lower, higher = np.empty((2, steps.size))
+    lower[order] = running[ordered.searchsorted(ordered - 1)].reshape(order.shape) - ends[:-1]
+    higher[order] = ends[1:] - running[ordered.searchsorted(ordered + 1)].reshape(order.shape)
+    return lower.reshape(steps.shape), higher.reshape(steps.shape)
 
 
 def _few(counts: Floats) -> Floats:
