@@ -45,6 +45,10 @@ def test_names_have_one_spelling(name, key):
         ("the refridgerator", "refrigerator"),
         ("the cable under the desk", "cable"),
         ("the couch pillow", "pillow"),
+        ("the desk's chair", "chair"),
+        ("the one next to the lamp", "thing"),
+        ("the one you want is the lamp", "lamp"),
+        ("one of the lamps", "lamp"),
         ("chair", "chair"),
     ],
 )

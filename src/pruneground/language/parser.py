@@ -16,6 +16,7 @@ from pruneground.geometry.arrays import Floats, softmax
 from pruneground.language.description import SPEAKER_NAME, Mention, Parse
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.relations import Relation
+from pruneground.language.rewording import reworded
 from pruneground.language.synonyms import ANYTHING, SPEAKER
 from pruneground.language.vocabulary import Vocabulary
 from pruneground.language.words import check_sentence, noun_key, ordinal_rank, singular, tokenize
@@ -88,6 +89,8 @@ class Parser:
         typed = tokenize(text)
         own_words = {word for label in labels for word in noun_key(label).split()}
         words = [self.vocabulary.correct(word, own_words) for word in typed]
+        corrections = tuple((a, b) for a, b in zip(typed, words, strict=True) if a != b)
+        words = reworded(words, [span for span, _ in self.lexicon.find(words, labels)])
         mentions = find_mentions(self.lexicon, words, labels)
         if len(mentions) > MAX_MENTIONS:
             raise InputError(f"the sentence names more than {MAX_MENTIONS} things")
@@ -123,7 +126,7 @@ class Parser:
             wants_all=bool(wants_all > 0),
             rank=ordinal_rank(words),
             readings=readings[[mention.span[-1] for mention in mentions]],
-            corrections=tuple((a, b) for a, b in zip(typed, words, strict=True) if a != b),
+            corrections=corrections,
         )
 
     def _with_unknown_nouns(

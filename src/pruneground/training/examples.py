@@ -21,7 +21,7 @@ from pruneground.training.sentences.text import Text, Word
 
 _SHARES = {"generated": 0.55, "free": 0.3, "templated": 0.1, "phrase": 0.05}
 _DETECTED_SHARE = 0.25
-_ABSENT_SHARE = 0.3  # of the sentences that can be made false by taking their target away
+_ABSENT_SHARE = 0.2  # of the sentences that can be made false by taking their target away
 _MIRRORED = {"left": "right", "leftmost": "rightmost", "east": "west", "lefthand": "righthand"}
 _MIRRORED |= {right: left for left, right in _MIRRORED.items()}
 

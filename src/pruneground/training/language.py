@@ -29,7 +29,7 @@ from pruneground.training.networks.tagger import Tagger
 from pruneground.training.sentences import wording
 from pruneground.training.words import training_words
 
-STEPS = 10_000
+STEPS = 12_000
 _BATCH = 64
 _LENGTH_GROUPS = 3  # sentences of like length share a pass, which saves padding
 _LONGEST = 60  # words
@@ -70,11 +70,7 @@ class _Reader(nn.Module):
         tagged = example.words[:_LONGEST]
         words = [self.vocabulary.correct(word.text) for word in tagged]
         mentions = find_mentions(self.lexicon, words)
-        named = list(mentions)
         if example.tagged:
-            ones = (n for n, w in enumerate(tagged) if w.is_target and w.text in ("one", "ones"))
-            mentions += [Mention(range(n, n + 1), "thing") for n in ones]
-            mentions.sort(key=lambda mention: mention.span.start)
             targets = [n for n, m in enumerate(mentions) if tagged[m.span[-1]].is_target]
         else:
             label = noun_key(example.label)
@@ -85,7 +81,7 @@ class _Reader(nn.Module):
 
         # Hide some nouns, so that the tagger finds unknown ones by their place in the sentence.
         shown, hinted = list(words), []
-        for mention in named:
+        for mention in mentions:
             if mention.name != SPEAKER_NAME and random.random() < _UNKNOWN_NOUN_SHARE:
                 shown[mention.span[-1]] = random.choice(
                     ["", self.unfamiliar[random.integers(len(self.unfamiliar))]]
@@ -234,7 +230,7 @@ def _choice_losses(
     choice = torch.where(torch.tensor([wants_all for _, wants_all in answers]), every, one)
     present = truth.any(1).float()
     absence = functional.binary_cross_entropy_with_logits(scores.logsumexp(1) - baselines, present)
-    return {"choice": 2 * (choice * present).mean(), "absence": 2 * absence}
+    return {"choice": 2 * (choice * present).mean(), "absence": absence}
 
 
 def _familiar_words(data: Dataset, lexicon: Lexicon) -> list[str]:

@@ -39,10 +39,8 @@ def size(room: Setting, pool: Ints) -> Clause | None:
     values = {"volume": logs.sum(axis=1) / 2, "height": logs[:, 2], "length": logs[:, 0]}[measure]
     least = room.random.randrange(2)
     words, rank = wording.SIZES[measure][least], 0
-    if len(pool) > 2 and measure in wording.RANKED_SIZES and room.random.random() < 0.5:
+    if len(pool) > 2 and measure in wording.RANKED_SIZES and room.random.random() < 0.2:
         words, rank = f"second {wording.RANKED_SIZES[measure][least]}", 1
-        if len(pool) == 3 and measure == "volume" and room.random.random() < 0.3:
-            words = wording.MEDIUM
     return (
         _described(room, words, *nth(values if least else -values, rank, 0.15))
         if len(pool) > 1

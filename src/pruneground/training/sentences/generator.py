@@ -52,10 +52,10 @@ def generate(
     pool = max((room.rivals(random.choice(room.things)) for _ in range(2)), key=len)
     if len(pool) == 1 and random.random() < 0.8:
         return None
-    wants_all, any_kind = random.random() < 0.1, random.random() < 0.05
+    wants_all, any_kind = random.random() < 0.1, random.random() < 0.03
     filters: Sequence[_Maker] = [contact] * 10 + [direction] * 5 + [colour, place] * 2
     filters = [*filters, between, shape] + [speaker] * (22 if viewpoint else 0)
-    rankings: Sequence[_Maker] = [order] * 11 + [distance] * 6 + [size] * 3
+    rankings: Sequence[_Maker] = [order] * 11 + [distance] * 6 + [size] * 2
     if any_kind:
         pool, filters, rankings = room.things, [contact], [contact]
 
@@ -111,14 +111,11 @@ def generate(
         and chosen[0].predicate
         and not (chosen[0].adjective or chosen[0].preface or chosen[0].negated or wants_all)
     )
-    if simple and random.random() < (0.3 if any_kind else 0.07):
+    if simple and random.random() < (0.5 if any_kind else 0.07):
         target = [*name[:-1], name[-1]._replace(is_target=True)]
         what = [Word("what", Role.NOUN, is_target=True)]
         template = wording.QUESTION if any_kind else wording.PLACE_FIRST
         words = fill(template, random, W=what, J=adjectives, N=target, P=chosen[0].predicate)
-    elif simple and not any_kind and (owner := _owner(chosen[0])) and random.random() < 0.1:
-        target = [*name[:-1], name[-1]._replace(is_target=True)]
-        words = fill(f"{wording.OPENINGS} A 's J N", random, A=owner, J=adjectives, N=target)
     elif chosen and not (wants_all or any_kind) and random.random() < 0.08:
         words = _among(words, name, len(room.rivals(pool[0])), random)
     return Generated(words, room.layout, pool, viewpoint, wants_all, absolute and bool(chosen))
@@ -170,14 +167,6 @@ def _compose(
     return body + fill(wording.ENDINGS if random.random() < 0.08 else "{|.}", random)
 
 
-def _owner(clause: Clause) -> Text:
-    """Return the anchor of a clause that can be said as "the desk's chair", or else nothing."""
-    anchor = clause.converse[0] if clause.converse else []
-    return (
-        anchor if anchor and anchor[-1].relation == Relation.NEAR and not anchor[-1].nested else []
-    )
-
-
 def _among(words: Text, name: Text, count: int, random: Random) -> Text:
     """Name the kind up front, and call the target "the one"."""
     head = next(n for n, word in enumerate(words) if word.is_target)
@@ -198,10 +187,7 @@ def _predicate(clause: Clause, random: Random) -> Text:
 def _attached(clause: Clause, name: Text, random: Random, plural: bool) -> Text:
     if clause.converse and random.random() < 0.4:
         anchor, where = clause.converse
-        relation = next(word.relation for word in anchor if word.role == Role.NOUN)
-        if relation in wording.STRANDED and not clause.negated and random.random() < 0.25:
-            return fill(wording.STRANDED[relation], random, A=anchor)
-        if relation == Relation.HOLDING and random.random() < 0.25:
+        if any(word.relation == Relation.HOLDING for word in anchor) and random.random() < 0.25:
             where = []
         if not clause.negated:
             return fill("{with|with|that has} A C", random, A=anchor, C=where)

@@ -59,13 +59,6 @@ CONVERSES = {
     Relation.BEHIND: "in front of it",
 }
 
-STRANDED = {
-    Relation.HOLDING: "{|that|which} A {is|sits|stands|lies|is sitting} on",
-    Relation.CONTAINING: "{|that|which} A is in",
-    Relation.NEAR: "{|that|which} A is {next to|beside|near}",
-    Relation.ABOVE: "{|that|which} A is under",
-}
-
 FROM_SPEAKER = {
     Relation.LEFT: (
         "{on my left|to my left|left of A|to the left of A|on my left {|hand} side"
@@ -147,7 +140,6 @@ SIZES = {
     ),
 }
 RANKED_SIZES = {"volume": ("{biggest|largest}", "smallest"), "height": ("tallest", "shortest")}
-MEDIUM = "{medium|medium sized|mid sized}"
 ROUND = "{round|round|circular|oval|cylindrical|rounded}"
 ANGULAR = "{square|rectangular|boxy}"
 SQUARE, OBLONG = "square", "{rectangular|oblong|elongated}"
@@ -194,4 +186,4 @@ PLACE_FIRST = (
 QUESTION = "{W is|W 's|tell me W is|show me W is} P {|.}"
 ALL = "{all the|all the|all|all of the|both|both of the|all my}"
 EVERY = "{every|each}"
-ANY_THING = "{thing|object|item|one|one}"
+ANY_THING = "{thing|object|item}"
