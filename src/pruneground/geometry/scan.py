@@ -14,6 +14,12 @@ MAX_POINTS = 50_000_000
 MAX_SURFACE = 2500.0  # square metres
 
 
+def check_surface(area: float) -> None:
+    """Refuse a scan with more square metres of surface than the limit."""
+    if area > MAX_SURFACE:
+        raise InputError(f"the scan has more than {MAX_SURFACE:,.0f} square metres of surface")
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """Points, with optional colours and triangles.

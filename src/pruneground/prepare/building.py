@@ -11,7 +11,7 @@ from pruneground.geometry.arrays import bounds
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
-from pruneground.geometry.scan import MAX_SURFACE, Scan
+from pruneground.geometry.scan import Scan, check_surface
 from pruneground.geometry.voxels import face_areas, fill_faces
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
@@ -32,8 +32,7 @@ def usable_points(scan: Scan) -> tuple[Scan, tuple[str, ...]]:
     notes = tuple(f"Points left out, {reason}: {count:,}." for count, reason in counts if count)
     scan = scan if kept.all() else scan.select(kept)
     _check_span(Box.around(scan.xyz))
-    if face_areas(scan).sum() > MAX_SURFACE:
-        raise InputError(f"the mesh has more than {MAX_SURFACE:,.0f} square metres of surface")
+    check_surface(face_areas(scan).sum())
     return fill_faces(scan, _FILL_SPACING), notes
 
 

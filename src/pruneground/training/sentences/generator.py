@@ -79,9 +79,7 @@ def generate(
         if clause.preface and any(other.preface for other in chosen):
             continue
         chosen.append(clause)
-        absolute &= maker in (contact, between, direction, shape) or (
-            maker is colour and clause.painted
-        )
+        absolute &= maker in (contact, between, direction, shape) or clause.painted
         pool, sure = pool[clause.possible], (clause.sure & sure)[clause.possible]
         if len(pool) == 1 or wants_all:
             break
