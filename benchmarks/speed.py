@@ -7,16 +7,13 @@ each one's 10 nearest neighbours. The limits apply to that scan. Needs Linux or 
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import cKDTree
+from timing import measure_yardstick, seconds
 
 import pruneground
 from pruneground.app.saving import save_points
@@ -39,17 +36,6 @@ LAUNCHER = (
     "print(status, time.perf_counter() - start,"
     " resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-
-
-def seconds(work: Callable[[], object], repeats: int = 5) -> float:
-    """Return the median time, after one run to warm up."""
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def command(
@@ -105,8 +91,7 @@ def ten_rooms(path: Path, scratch: Path) -> Path:
 
 def main(paths: list[Path], scratch: Path) -> int:
     os.environ["PRUNEGROUND_CACHE"] = str(scratch)
-    points = read_scan(paths[0]).xyz
-    yardstick = seconds(lambda: cKDTree(points).query(points, 10))
+    yardstick = measure_yardstick(paths[0])
     print(f"Y = {yardstick:.3f} s on {os.cpu_count()} cores")
 
     def show(task: str, elapsed: float, peak: float | None) -> None:

@@ -99,3 +99,43 @@ def data_folder(tmp_path_factory):
         lines = "\n".join(map(json.dumps, rows)).encode()
         (root / "benchmarks" / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines))
     return root
+
+
+class ScriptedVlm:
+    """Gives one reply to every request for a box, and another to every request for a rewrite."""
+
+    def __init__(self, box="no", rewrite="no", name="Qwen3-VL"):
+        self.name, self.box, self.rewrite, self.requests = name, box, rewrite, []
+
+    def ask(self, request):
+        self.requests.append(request)
+        reply = self.rewrite if "target" in request.schema["properties"] else self.box
+        reply = reply(request) if callable(reply) else reply
+        return pruneground.VlmReply(reply if isinstance(reply, str) else json.dumps(reply))
+
+
+@pytest.fixture(scope="session")
+def scripted():
+    return ScriptedVlm
+
+
+@pytest.fixture(scope="session")
+def red_box():
+    """Return a function that finds what is red in an image, and writes its box as a family does."""
+
+    def find(image, habit):
+        red, green, blue = np.asarray(image.convert("RGB"), int).transpose(2, 0, 1)
+        rows, columns = np.nonzero((red > 150) & (green < 30) & (blue < 30))
+        box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+        if habit == "pixels":  # of the image once its sides are multiples of 28
+            return {"bbox_2d": np.rint(box * round(image.width / 28) * 28 / image.width).tolist()}
+        x1, y1, x2, y2 = np.rint(box / (image.size * 2) * 1000).astype(int).tolist()
+        return {
+            "1000": {"bbox_2d": [x1, y1, x2, y2]},
+            "1000-yx": {"box_2d": [y1, x1, y2, x2]},
+            "nested": [[x1, y1, x2, y2]],
+            "shares": [[x1 / 1000, y1 / 1000, x2 / 1000, y2 / 1000]],
+            "labelled": f'```json\n[{{"bbox_2d": {[x1, y1, x2, y2]}, "label": "it"}}]\n```',
+        }[habit]
+
+    return find

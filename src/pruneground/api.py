@@ -1,6 +1,6 @@
 """The public names. Import them from `pruneground` itself."""
 
-from pruneground.errors import InputError
+from pruneground.errors import InputError, VlmError
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
@@ -12,6 +12,8 @@ from pruneground.prepare.prepared import PreparedScan
 from pruneground.result import Match, Pruned, Result
 from pruneground.scene import Scene, load
 from pruneground.stages import Choice, Grounder, Pruner, Query, Reformulator
+from pruneground.vlm import Vlm, VlmReply, VlmRequest
+from pruneground.vlm.checking import VlmCheck, check_vlm
 
 __all__ = [
     "Box",
@@ -32,5 +34,11 @@ __all__ = [
     "Scan",
     "Scene",
     "SceneObject",
+    "Vlm",
+    "VlmCheck",
+    "VlmError",
+    "VlmReply",
+    "VlmRequest",
+    "check_vlm",
     "load",
 ]

@@ -1,5 +1,23 @@
-"""The one exception that callers are expected to handle."""
+"""The exceptions that callers are expected to handle."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A file, sentence or option cannot be used. The message is one line that names the cause."""
+
+
+class VlmError(InputError):
+    """The VLM cannot be asked at all, so every further sentence would fail as well."""
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a missing package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{purpose} needs {error.name}; in a clone, run: pip install ".[{extra}]"'
+        ) from error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,11 +23,10 @@ from pruneground.prepare.prepared import PreparedScan
 from pruneground.progress import Progress, silent
 from pruneground.result import Match, Pruned, Result
 from pruneground.stages import Grounder, Pruner, Query, Reformulator
-from pruneground.stages.ground.builtin import BuiltinGrounder
-from pruneground.stages.prune.builtin import BuiltinPruner
+from pruneground.stages.named import NamedStages, StageName
 from pruneground.stages.prune.widening import widened
-from pruneground.stages.reformulate.builtin import BuiltinReformulator
 from pruneground.stages.scoring.scorer import Scorer
+from pruneground.vlm.settings import VlmOptions, VlmSettings
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -35,14 +34,16 @@ if TYPE_CHECKING:
 _CLEAR_OBJECT = 0.3
 
 
-class SceneOptions(TypedDict, total=False):
+class SceneOptions(VlmOptions, total=False):
     """The keywords of `Scene`, which every way of making one accepts."""
 
-    pruner: Pruner | Literal["builtin"] | None
-    reformulator: Reformulator | Literal["builtin"] | None
+    pruner: Pruner | StageName | None
+    reformulator: Reformulator | StageName | None
     grounder: Grounder | Literal["builtin"]
     viewpoint: Sequence[float] | None
     models: str | Path | None
+    safeguards: bool
+    cache: bool
 
 
 class Scene:
@@ -50,38 +51,41 @@ class Scene:
 
     Args:
         prepared: The scan and its objects.
-        pruner: Your own stage, or None to search the whole room.
-        reformulator: Your own stage, or None to pass the sentence on with nothing added.
+        pruner: "builtin", "vlm", your own stage, or None to search the whole room. "auto" is the
+            VLM if one is named.
+        reformulator: The same choices. None passes the sentence on with nothing added.
         grounder: Your own stage.
         viewpoint: Where the speaker stands unless a call says otherwise; see `ground`.
         models: A folder written by `pruneground train`, to use in place of the shipped models.
+        safeguards: False runs the method as published: views are not brightened or cut open, and
+            regions and rewrites are not checked against the objects.
+        cache: Whether to keep work on disk and reuse it: a file's objects, and a VLM's replies.
+        **vlm_options: The fields of `VlmSettings`.
     """
 
     def __init__(
         self,
         prepared: PreparedScan,
         *,
-        pruner: Pruner | Literal["builtin"] | None = "builtin",
-        reformulator: Reformulator | Literal["builtin"] | None = "builtin",
+        pruner: Pruner | StageName | None = "auto",
+        reformulator: Reformulator | StageName | None = "auto",
         grounder: Grounder | Literal["builtin"] = "builtin",
         viewpoint: Sequence[float] | None = None,
         models: str | Path | None = None,
+        safeguards: bool = True,
+        cache: bool = True,
+        **vlm_options: Unpack[VlmOptions],
     ) -> None:
-        for name, stage in (
-            ("pruner", pruner),
-            ("reformulator", reformulator),
-            ("grounder", grounder),
-        ):
-            if isinstance(stage, str) and stage != "builtin":
-                raise InputError(f'the {name} must be "builtin" or an object, not {stage!r}')
         self.prepared = prepared
-        self._viewpoint = viewpoint
-        self._scorer = scorer = Scorer(Models.at(models))
-        self.pruner = BuiltinPruner(scorer) if isinstance(pruner, str) else pruner
+        self._viewpoint, self._safeguards = viewpoint, safeguards
+        self._scorer = Scorer(Models.at(models))
+        self._vlm_settings = VlmSettings(**vlm_options)
+        named = NamedStages(self._scorer, self._vlm_settings, safeguards, cache)
+        self.pruner = named.pruner(pruner) if isinstance(pruner, str) else pruner
         self.reformulator = (
-            BuiltinReformulator(scorer) if isinstance(reformulator, str) else reformulator
+            named.reformulator(reformulator) if isinstance(reformulator, str) else reformulator
         )
-        self.grounder = BuiltinGrounder(scorer) if isinstance(grounder, str) else grounder
+        self.grounder = named.grounder(grounder) if isinstance(grounder, str) else grounder
 
     @classmethod
     def from_points(
@@ -145,9 +149,14 @@ class Scene:
         return self._pruned(query, self._region(query), found)
 
     def crop(self, region: Region) -> Scan:
-        """Return the points in a region, in the file's frame."""
+        """Return the input's points in a region, with all their fields, in the file's frame.
+
+        If the input is a mesh too coarse for its corners to stand for it, samples of its faces
+        follow them.
+        """
         points = self._file_points()
-        return points.select(region.covers(points.xyz))
+        is_own = points.origins() >= 0
+        return points.select(region.covers(points.xyz) & (is_own | (is_own.mean() < 0.5)))
 
     def points_of(self, *matches: Match) -> Scan:
         """Return the points of these objects, in the file's frame."""
@@ -161,9 +170,15 @@ class Scene:
 
     def picture(self, result: Result) -> Image:
         """Draw the room from above with the region, beside a close view of the match."""
-        from pruneground.picture import draw_answer
+        from pruneground.pictures.answer import draw_answer
 
         return draw_answer(self.prepared, result)
+
+    def pipeline_picture(self, result: Result) -> Image:
+        """Draw each stage on one page: what a VLM is shown, the region, the rewrite, the answer."""
+        from pruneground.pictures.pipeline import draw_pipeline
+
+        return draw_pipeline(self.prepared, result, self._vlm_settings, self._safeguards)
 
     def _query(self, sentence: str, viewpoint: Sequence[float] | None) -> Query:
         parse = self._scorer.parser.parse(sentence, self.prepared.layout.names)
@@ -182,6 +197,9 @@ class Scene:
         if self.pruner is None:
             return Region.whole(scan.room)
         region = self.pruner.prune(scan, query)
+        region = Region.over(region.low, region.high, scan.room)
+        if not self._safeguards:
+            return region
         return widened(region, scan, query, self._scorer.plausible_targets(scan, query))
 
     def _pruned(self, query: Query, region: Region, found: bool) -> Pruned:
@@ -199,7 +217,6 @@ def load(
     *,
     objects: str | Path | None = None,
     detector: Detector | None = None,
-    cache: bool = True,
     progress: Progress = silent,
     **options: Unpack[SceneOptions],
 ) -> Scene:
@@ -209,7 +226,6 @@ def load(
         path: A PLY cloud or mesh in metres with z up, or a JSON list of boxes.
         objects: A JSON list of boxes in the scan's frame, to use in place of detection.
         detector: Your own detector. Its results are not cached.
-        cache: Whether to keep the prepared scan on disk and reuse it.
         progress: Told how far preparing has come.
         **options: The stages and other keywords of `Scene`.
 
@@ -221,7 +237,7 @@ def load(
         objects_path=None if objects is None else Path(objects),
         detector=detector,
         models=Models.at(options.get("models")),
-        use_cache=cache,
+        use_cache=options.get("cache", True),
         progress=progress,
     )
     return Scene(prepared, **options)

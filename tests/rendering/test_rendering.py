@@ -32,7 +32,7 @@ def test_the_nearer_surface_hides_the_farther_and_both_are_closed(convert):
     view = render(Model.of(convert(both)), FRONT)
     assert np.allclose(view.depth[19:29, 27:37], 1, atol=0.01)
     assert np.allclose(view.depth[7:16, 15:49], 2, atol=0.01)
-    assert np.isinf(view.depth[:, :12]).all() and (view.elements[:, :12] == -1).all()
+    assert np.isinf(view.depth[:, :12]).all() and (view.rgb[:, :12] == 255).all()
     assert view.rgb[24, 32].argmax() == 0 and view.rgb[10, 32].argmax() == 2
 
 
@@ -57,11 +57,12 @@ def test_the_ceiling_and_the_near_wall_do_not_hide_the_room(living_room):
         np.vstack([scan.xyz, floor.xyz + np.array([0, 0, 2.5])]), np.vstack([scan.rgb, floor.rgb])
     )
     model, room = Model.of(closed), Box.around(closed.xyz)
-    cutaway = Cutaway(model, closed)
+    cutaway = Cutaway(model, room)
 
     def seen(camera, shown):
-        elements = render(model, camera, shown).elements
-        return model.xyz[elements[elements >= 0]]
+        depth = render(model, camera, shown).depth
+        rows, columns = np.nonzero(np.isfinite(depth))
+        return camera.unproject(np.c_[columns, rows] + 0.5, depth[rows, columns])
 
     above = Camera.above(room, (64, 64))
     assert np.median(seen(above, None)[:, 2]) > 2.4

@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -12,10 +14,11 @@ import typer
 
 import pruneground
 from pruneground.app import terminal
+from pruneground.app.options import ModelsPath, VlmBoxes, VlmName, VlmUrl, with_scene_options
 from pruneground.errors import InputError
 
 if TYPE_CHECKING:
-    from pruneground.scene import Scene
+    from pruneground.scene import Scene, SceneOptions
 
 NOT_FOUND, FAILURE = 1, 2
 
@@ -36,18 +39,6 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ObjectsPath = Annotated[
     Path | None,
     typer.Option("--objects", metavar="FILE", help="Your own boxes for this scan, as JSON."),
-]
-ModelsPath = Annotated[
-    Path | None,
-    typer.Option("--models", metavar="FOLDER", help="Use the models that `train` wrote here."),
-]
-ViewpointText = Annotated[
-    str | None,
-    typer.Option(
-        "--viewpoint",
-        metavar="X,Y,Z[,HEADING]",
-        help="Where you stand, and your heading in degrees anticlockwise from +x.",
-    ),
 ]
 
 
@@ -88,6 +79,7 @@ def demo() -> None:
 
 
 @app.command()
+@with_scene_options()
 def ground(
     scan: ScanPath,
     sentences: Annotated[
@@ -100,12 +92,15 @@ def ground(
     picture: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw the answer.")
     ] = None,
+    pipeline: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw each stage on one page.")
+    ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="OUT.ply", help="Save the object's points.")
     ] = None,
     objects: ObjectsPath = None,
-    viewpoint: ViewpointText = None,
-    models: ModelsPath = None,
+    *,
+    options: "SceneOptions",
 ) -> None:
     """Print the box of the object that each sentence means.
 
@@ -122,37 +117,54 @@ def ground(
         check_sentence(text)
     inputs = (scan, objects, queries)
     pictures = saving.planned(picture, len(texts), saving.PICTURE_SUFFIXES, inputs)
+    pipelines = saving.planned(pipeline, len(texts), saving.PICTURE_SUFFIXES, inputs)
+    if picture and pipeline and picture.resolve() == pipeline.resolve():
+        raise InputError("--picture and --pipeline need different files")
     exports = saving.planned(export, len(texts), saving.POINT_SUFFIXES, inputs)
-    scene = _open(scan, objects, viewpoint, models)
+    scene = _open(scan, objects, options)
 
     all_found = True
-    for text, picture_path, export_path in zip(texts, pictures, exports, strict=True):
-        result = scene.ground(text)
+    for text, export_path, *page_paths in zip(texts, exports, pictures, pipelines, strict=True):
+        with _answering(options):
+            result = scene.ground(text)
         all_found &= result.found
         if export_path and result.found:
             saving.save_points(scene.points_of(*result.meant), export_path)
         elif export_path:
             terminal.remark(f"Nothing was found, so {export_path} was not written.")
-        if picture_path:
-            with terminal.progress_bar() as progress:
-                progress("Drawing", 0.5)
-                saving.save_picture(scene.picture(result), picture_path)
+        for draw, path in zip((scene.picture, scene.pipeline_picture), page_paths, strict=True):
+            if path:
+                with terminal.progress_bar() as progress:
+                    progress("Drawing", 0.5)
+                    saving.save_picture(draw(result), path)
         terminal.print_json(result.to_dict()) if as_json else terminal.print_result(result)
     raise typer.Exit(0 if all_found else NOT_FOUND)
 
 
 @app.command()
+@with_scene_options(without=("reformulator", "vlm_rewrite"))
 def prune(
     scan: ScanPath,
     sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="In quotes.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="CROP.ply", help="Save the region's points."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="CROP.ply",
+            help="Save the region's points, with all their fields.",
+        ),
+    ] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="ROWS.txt", help="List the input's rows that are kept, from 0; or .npy."
+        ),
     ] = None,
     as_json: AsJson = False,
     objects: ObjectsPath = None,
-    viewpoint: ViewpointText = None,
-    models: ModelsPath = None,
+    *,
+    options: "SceneOptions",
 ) -> None:
     """Print the region that a sentence is about, for another grounder."""
     from pruneground.app import saving
@@ -160,12 +172,24 @@ def prune(
 
     check_sentence(sentence)
     saving.planned(output, 1, saving.POINT_SUFFIXES, (scan, objects))
-    scene = _open(scan, objects, viewpoint, models)
-    pruned = scene.pruning(sentence)
-    if output:
-        saving.save_points(scene.crop(pruned.region), output)
+    saving.planned(rows, 1, saving.ROW_SUFFIXES, (scan, objects))
+    scene = _open(scan, objects, options)
+    with _answering(options):
+        pruned = scene.pruning(sentence)
+    for save, path in ((saving.save_points, output), (saving.save_rows, rows)):
+        if path:
+            save(scene.crop(pruned.region), path)
     terminal.print_json(pruned.to_dict()) if as_json else terminal.print_pruned(pruned)
     raise typer.Exit(0 if pruned.found else NOT_FOUND)
+
+
+@app.command("check-vlm")
+def check_vlm(vlm: VlmName, vlm_url: VlmUrl = None, vlm_boxes: VlmBoxes = None) -> None:
+    """Have a VLM box a drawn square, to see whether its coordinates are read correctly."""
+    with _answering({"vlm": vlm}):
+        check = pruneground.check_vlm(vlm or "", vlm_url, vlm_boxes)
+    terminal.say(check.verdict)
+    raise typer.Exit(0 if check.passed else NOT_FOUND)
 
 
 @app.command("objects")
@@ -173,7 +197,7 @@ def list_objects(
     scan: ScanPath, as_json: AsJson = False, objects: ObjectsPath = None, models: ModelsPath = None
 ) -> None:
     """List the objects in a scan. With --json, the output is an objects.json."""
-    found = _open(scan, objects, None, models).objects
+    found = _open(scan, objects, {"models": models}).objects
     if as_json:
         from pruneground.formats.objects_json import fields_of
 
@@ -198,6 +222,7 @@ def info(scan: ScanPath, as_json: AsJson = False) -> None:
 
 
 @app.command("eval")
+@with_scene_options(without=("viewpoint",))
 def evaluate(
     data: DataPath,
     on: Annotated[
@@ -205,16 +230,17 @@ def evaluate(
     ] = None,
     split: Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")] = "val",
     as_json: AsJson = False,
-    models: ModelsPath = None,
+    *,
+    options: "SceneOptions",
 ) -> None:
     """Measure accuracy on a data folder, with 95% intervals."""
     from pruneground.evaluation import benchmarks
     from pruneground.evaluation.dataset import Dataset
 
+    # Bare boxes give a VLM nothing to look at.
+    inputs = on or ([Input.SCANS] if options.get("vlm") else list(Input))
     with terminal.progress_bar() as progress:
-        rows = benchmarks.evaluate(
-            Dataset(data), on or list(Input), split=split, models=models, progress=progress
-        )
+        rows = benchmarks.evaluate(Dataset(data), inputs, split=split, progress=progress, **options)
     terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
 
 
@@ -243,15 +269,18 @@ def train(
     terminal.say(f"Use these models with --models {output}")
 
 
-def _open(scan: Path, objects: Path | None, viewpoint: str | None, models: Path | None) -> "Scene":
-    try:
-        place = None if viewpoint is None else [float(part) for part in viewpoint.split(",")]
-    except ValueError as error:
-        raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
+def _open(scan: Path, objects: Path | None, options: "SceneOptions") -> "Scene":
     with terminal.progress_bar() as progress:
-        return pruneground.load(
-            scan, objects=objects, viewpoint=place, models=models, progress=progress
-        )
+        return pruneground.load(scan, objects=objects, progress=progress, **options)
+
+
+@contextmanager
+def _answering(options: "SceneOptions") -> Iterator[None]:
+    """Show that work is under way, when it takes long enough to wonder."""
+    with terminal.progress_bar() as progress:
+        if options.get("vlm"):
+            progress("Asking the VLM", 0.5)
+        yield
 
 
 def main() -> None:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pruneground.formats.output import check_output, replacing
 from pruneground.formats.ply import write_ply
 from pruneground.geometry.scan import Scan
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 PICTURE_SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 POINT_SUFFIXES = (".ply",)
+ROW_SUFFIXES = (".txt", ".npy")
 
 
 def planned(
@@ -35,6 +38,16 @@ def planned(
 def save_points(scan: Scan, path: Path) -> None:
     with replacing(path) as file:
         write_ply(scan, file)
+
+
+def save_rows(scan: Scan, path: Path) -> None:
+    """Write which rows of the input a scan's points are, counting from 0."""
+    rows = (origins := scan.origins())[origins >= 0]
+    with replacing(path) as file:
+        if path.suffix.lower() == ".npy":
+            np.save(file, rows)
+        else:
+            file.write("".join(f"{row}\n" for row in rows.tolist()).encode())
 
 
 def save_picture(image: Image, path: Path) -> None:

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.errors import InputError, VlmError
 from pruneground.evaluation.dataset import Dataset, Sentence, read_labelled
 from pruneground.evaluation.metrics import Rate, rate
 from pruneground.evaluation.shapes import even_out
 from pruneground.geometry.box import iou
-from pruneground.models import Models
 from pruneground.progress import Progress, silent
 from pruneground.result import Result
-from pruneground.scene import Scene, load
+from pruneground.scene import Scene, SceneOptions, load
 
 INPUTS = ("scans", "shapes", "detections", "boxes")
 _BY_IDENTITY = ("nr3d", "sr3d")  # these choose among true boxes, so they need no IoU
@@ -62,13 +62,14 @@ def evaluate(
     inputs: Sequence[str] = INPUTS,
     *,
     split: str = "val",
-    models: Path | None = None,
     progress: Progress = silent,
+    **options: Unpack[SceneOptions],
 ) -> list[Row]:
     """Return the report for each of these `INPUTS` that the data set has."""
-    Models.at(models)  # a wrong folder is bad input, not a failure of every sentence
+    # A wrong option is bad input, not a failure of every sentence.
+    Scene.from_objects([{"label": "chair", "center": [0, 0, 0.5], "size": [1, 1, 1]}], **options)
     rows: list[Row] = []
-    for source, openers in scene_openers(data, inputs, split, models):
+    for source, openers in scene_openers(data, inputs, split, options):
         by_identity = source == "boxes"
         sentences = [
             s
@@ -88,19 +89,19 @@ def evaluate(
 
 
 def scene_openers(
-    data: Dataset, inputs: Sequence[str], split: str, models: Path | None
+    data: Dataset, inputs: Sequence[str], split: str, options: SceneOptions
 ) -> Iterator[tuple[str, dict[str, Callable[[], Scene]]]]:
     """Yield each source's name, and a way to open each of its scenes."""
     if "scans" in inputs:
         yield (
             "scans",
-            {name: partial(load, path, models=models) for name, path in data.scans(split).items()},
+            {name: partial(load, path, **options) for name, path in data.scans(split).items()},
         )
     if "shapes" in inputs:
         yield (
             "shapes",
             {
-                name: partial(_open_shapes, path, models)
+                name: partial(_open_shapes, path, options)
                 for name, path in data.scans(split, "shapes").items()
             },
         )
@@ -111,17 +112,17 @@ def scene_openers(
         yield (
             source,
             {
-                name: partial(Scene.from_objects, objects, models=models)
+                name: partial(Scene.from_objects, objects, **options)
                 for name, objects in scenes.items()
             },
         )
 
 
-def _open_shapes(path: Path, models: Path | None) -> Scene:
+def _open_shapes(path: Path, options: SceneOptions) -> Scene:
     scan, instances = read_labelled(path)
     if instances is not None:
         scan, _ = even_out(scan, instances, np.random.default_rng(0))
-    return Scene.from_points(scan.xyz, models=models)
+    return Scene.from_points(scan.xyz, **options)
 
 
 def ask(
@@ -129,7 +130,10 @@ def ask(
     sentences: Sequence[Sentence],
     openers: Mapping[str, Callable[[], Scene]],
 ) -> Iterator[Outcome]:
-    """Yield an outcome for every sentence, whatever goes wrong with it or its scene."""
+    """Yield an outcome for every sentence, whatever goes wrong with it or its scene.
+
+    Only a VLM that cannot be asked stops the run.
+    """
     by_scene = defaultdict(list)
     for sentence in sentences:
         by_scene[sentence.scene].append(sentence)
@@ -143,6 +147,8 @@ def ask(
             true = data.target(sentence).box
             try:
                 result = scene.ground(sentence.text)
+            except VlmError:
+                raise
             except Exception as error:
                 yield Outcome(sentence, None, error=str(error))
                 continue

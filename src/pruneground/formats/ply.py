@@ -1,5 +1,7 @@
 """PLY point clouds and meshes."""
 
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -7,14 +9,15 @@ from numpy.typing import NDArray
 
 from pruneground.errors import InputError
 from pruneground.formats.ply_elements import TYPES, read_header, read_tables
-from pruneground.geometry.arrays import Ints
+from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.scan import MAX_POINTS, Scan
 
 _COLOUR_NAMES = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), "rgb")
+_TYPE_NAMES = {code: name for name, code in reversed(TYPES.items())}
 
 
 def parse_ply(content: bytes) -> Scan:
-    """Read the points, colours and faces in a file's bytes."""
+    """Read the points, their fields and the faces in a file's bytes."""
     header = read_header(content)
     declared = {element.name: element for element in header.elements}.get("vertex")
     if declared is None or not declared.count:
@@ -29,11 +32,30 @@ def parse_ply(content: bytes) -> Scan:
     if len(tables["vertex"]) > 1:
         raise InputError("the PLY vertices hold lists of varying length, which cannot be read")
     (vertices,) = tables["vertex"]
-    colours = next((names for names in _COLOUR_NAMES if columns >= set(names)), None)
+    colours = _colour_names(columns)
     rgb = colours and np.column_stack([vertices[name] for name in colours])
     fans = [fan for polygons in tables.get("face", []) for fan in _triangles(polygons)]
     xyz = np.column_stack([vertices[axis] for axis in "xyz"])
-    return Scan.from_arrays(xyz, rgb, np.concatenate(fans) if fans else None)
+    with np.errstate(invalid="ignore", over="ignore"):
+        fields = {
+            column.spelling: vertices[column.name]
+            if header.byte_order
+            else _as_declared(vertices[column.name], column.type)
+            for column in declared.properties
+        }
+    return replace(
+        Scan.from_arrays(xyz, rgb, np.concatenate(fans) if fans else None), fields=fields
+    )
+
+
+def _as_declared(values: Floats, kind: str) -> NDArray[Any]:
+    """Give numbers read from text their declared type, unless that would visibly change them."""
+    typed = values.astype(kind)
+    return typed if np.allclose(typed, values, rtol=0, atol=1e-4, equal_nan=True) else values
+
+
+def _colour_names(columns: Collection[str]) -> Sequence[str] | None:
+    return next((names for names in _COLOUR_NAMES if set(columns) >= set(names)), None)
 
 
 def _triangles(polygons: NDArray[Any]) -> list[Ints]:
@@ -45,24 +67,42 @@ def _triangles(polygons: NDArray[Any]) -> list[Ints]:
 
 
 def write_ply(scan: Scan, file: BinaryIO) -> None:
-    """Write a binary PLY, in double precision only if single would move a point."""
-    single = np.allclose(scan.xyz.astype(np.float32), scan.xyz, rtol=0, atol=1e-5, equal_nan=True)
-    fields: list[tuple[str, str, Any]] = [
-        (axis, "float" if single else "double", scan.xyz[:, n]) for n, axis in enumerate("xyz")
-    ]
-    if scan.rgb is not None:
-        fields += [(name, "uchar", scan.rgb[:, n]) for n, name in enumerate(_COLOUR_NAMES[0])]
+    """Write a binary PLY with all of the scan's fields."""
+    columns = _columns(scan)
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(scan)}"]
-    header += [f"property {kind} {name}" for name, kind, _ in fields]
+    layout: dict[str, NDArray[Any]] = {}
+    for name, values in columns.items():
+        is_list = values.ndim > 1
+        header.append(f"property {'list int ' * is_list}{_TYPE_NAMES[values.dtype.str[1:]]} {name}")
+        if is_list:
+            layout[f"{name} count"] = np.full(len(scan), values.shape[1], np.int32)
+        layout[name] = values
     if scan.faces is not None:
         header += [f"element face {len(scan.faces)}", "property list uchar int vertex_indices"]
-    file.write("\n".join([*header, "end_header\n"]).encode())
-
-    points = np.empty(len(scan), [(name, "<" + TYPES[kind]) for name, kind, _ in fields])
-    for name, _, values in fields:
-        points[name] = values
-    file.write(points.tobytes())
+    file.write("\n".join([*header, "end_header\n"]).encode("latin-1"))
+    file.write(_packed(layout))
     if scan.faces is not None:
-        faces = np.empty(len(scan.faces), [("count", "u1"), ("rows", "<i4", 3)])
-        faces["count"], faces["rows"] = 3, scan.faces
-        file.write(faces.tobytes())
+        counts = np.full(len(scan.faces), 3, np.uint8)
+        file.write(_packed({"count": counts, "rows": scan.faces.astype(np.int32)}))
+
+
+def _columns(scan: Scan) -> dict[str, NDArray[Any]]:
+    """Return the file's own columns with the scan's positions, and colours if it had none."""
+    columns, spelling = dict(scan.fields), {name.lower(): name for name in scan.fields}
+    single = np.allclose(scan.xyz.astype(np.float32), scan.xyz, rtol=0, atol=1e-5, equal_nan=True)
+    for axis, values in zip("xyz", scan.xyz.T, strict=True):
+        name = spelling.get(axis, axis)
+        if name in columns and columns[name].dtype.kind == "f":
+            columns[name] = values.astype(columns[name].dtype)
+        else:
+            columns[name] = values.astype(np.float32 if single else np.float64)
+    if scan.rgb is not None and _colour_names(spelling) is None:
+        columns |= zip(_COLOUR_NAMES[0], scan.rgb.T, strict=True)
+    return columns
+
+
+def _packed(columns: dict[str, NDArray[Any]]) -> bytes:
+    row = [
+        (name, values.dtype.newbyteorder("<"), values.shape[1:]) for name, values in columns.items()
+    ]
+    return np.rec.fromarrays(list(columns.values()), row).tobytes()

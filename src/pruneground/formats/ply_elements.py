@@ -30,9 +30,10 @@ _CUT_OFF = "the file is cut off or damaged: its data does not match its PLY head
 
 
 class Property(NamedTuple):
-    """A column. A list has a `count_type` too."""
+    """A column. `name` is its `spelling` in lower case. A list has a `count_type` too."""
 
     name: str
+    spelling: str
     type: str
     count_type: str | None = None
 
@@ -62,8 +63,9 @@ def read_header(content: bytes) -> Header:
         starts_well = content[:3].lower() == b"ply"
         raise InputError("the PLY header is cut off" if starts_well else "not a PLY file")
     byte_order, elements = None, list[Element]()
-    for line in found[1].lower().splitlines():
-        match line.decode("latin-1").split():
+    for line in found[1].splitlines():
+        spelling = b"".join(line.split()[-1:]).decode("latin-1")
+        match [word.decode("latin-1") for word in line.lower().split()]:
             case [] | ["comment" | "obj_info", *_]:
                 pass
             case ["format", encoding, *_] if encoding in _BYTE_ORDERS:
@@ -71,9 +73,9 @@ def read_header(content: bytes) -> Header:
             case ["element", name, count] if count.isdecimal() and len(count) < 20:
                 elements.append(Element(name, int(count)))
             case ["property", kind, name] if elements and kind in TYPES:
-                elements[-1].properties.append(Property(name, TYPES[kind]))
+                elements[-1].properties.append(Property(name, spelling, TYPES[kind]))
             case ["property", "list", size, kind, name] if elements and {size, kind} <= set(TYPES):
-                elements[-1].properties.append(Property(name, TYPES[kind], TYPES[size]))
+                elements[-1].properties.append(Property(name, spelling, TYPES[kind], TYPES[size]))
             case words:
                 raise InputError(f"the PLY header has a bad line: {' '.join(words)[:60]!r}")
     if byte_order is None:
@@ -134,7 +136,7 @@ def _row_type(
         return np.dtype(byte_order + code if byte_order else "f8")
 
     fields: list[Any] = []
-    for name, kind, count_type in element.properties:
+    for name, _, kind, count_type in element.properties:
         if count_type is None:
             fields.append((name, stored(kind)))
             start += stored(kind).itemsize

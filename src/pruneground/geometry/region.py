@@ -33,3 +33,7 @@ class Region(Box):
         """Mark the (N, 3) points that lie in the region's column, at any height."""
         local = np.abs((points - self.center) @ self.rotation[:, :2])
         return np.asarray((local <= self.size[:2] / 2 + 1e-6).all(axis=1))
+
+    def reached_by(self, low: Floats, high: Floats) -> Mask:
+        """Mark the boxes, given as (N, 3) corners in the room frame, that reach into the column."""
+        return np.asarray(((high > self.low) & (low < self.high))[:, :2].all(axis=1))

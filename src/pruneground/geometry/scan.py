@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pruneground.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask
@@ -28,11 +30,16 @@ class Scan:
         xyz: (N, 3) positions.
         rgb: (N, 3) colours from 0 to 255.
         faces: (F, 3) rows of `xyz` that form triangles.
+        fields: Every per-point column of the file, with its own name and type.
+        source_rows: (N,) each point's row in the input, or -1 for a sample of a large face. None
+            while the points are the input's own, all of them and in order.
     """
 
     xyz: Floats
     rgb: Bytes | None = None
     faces: Ints | None = None
+    fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    source_rows: Ints | None = None
 
     @classmethod
     def from_arrays(
@@ -59,6 +66,10 @@ class Scan:
     def __len__(self) -> int:
         return len(self.xyz)
 
+    def origins(self) -> Ints:
+        """Return each point's row in the input, or -1 for a sample of a large face."""
+        return np.arange(len(self)) if self.source_rows is None else self.source_rows
+
     def finite(self) -> Mask:
         """Mark the points that have no NaN or infinite coordinate."""
         return np.asarray(np.isfinite(self.xyz).all(axis=1))
@@ -75,6 +86,8 @@ class Scan:
             self.xyz[rows],
             None if self.rgb is None else self.rgb[rows],
             faces if faces is not None and len(faces) else None,
+            {name: column[rows] for name, column in self.fields.items()},
+            self.origins()[rows],
         )
 
 

@@ -7,6 +7,7 @@ from numba import njit
 from scipy.spatial import cKDTree
 
 from pruneground.geometry.arrays import Floats, Ints, group_means
+from pruneground.geometry.planes import fit_plane
 from pruneground.geometry.scan import Scan, check_surface
 from pruneground.geometry.voxels import voxel_of_each
 
@@ -68,26 +69,6 @@ def _fit_planes(xyz: Floats, neighbours: Ints) -> tuple[Floats, Floats]:
             sx, sy, sz = sx + x, sy + y, sz + z
             xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
             xy, xz, yz = xy + x * y, xz + x * z, yz + y * z
-        xx, yy, zz = xx - sx * sx / count, yy - sy * sy / count, zz - sz * sz / count
-        xy, xz, yz = xy - sx * sy / count, xz - sx * sz / count, yz - sy * sz / count
-        trace = xx + yy + zz + 1e-12
-        xx, yy, zz = xx / trace + 1e-4, yy / trace + 1e-4, zz / trace + 1e-4
-        xy, xz, yz = xy / trace, xz / trace, yz / trace
-        # The covariance's adjugate has the normal as its dominant eigenvector.
-        a, b, c = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
-        ab, ac, bc = xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - xx * yz
-        if a > b and a > c:
-            x, y, z = a, ab, ac
-        elif b > c:
-            x, y, z = ab, b, bc
-        else:
-            x, y, z = ac, bc, c
-        for _ in range(3):
-            x, y, z = a * x + ab * y + ac * z, ab * x + b * y + bc * z, ac * x + bc * y + c * z
-            length = (x * x + y * y + z * z) ** 0.5
-            x, y, z = x / length, y / length, z / length
+        x, y, z, roughness[row] = fit_plane(count, sx, sy, sz, xx, yy, zz, xy, xz, yz)
         normals[row, 0], normals[row, 1], normals[row, 2] = x, y, z
-        roughness[row] = (
-            xx * x * x + yy * y * y + zz * z * z + 2 * (xy * x * y + xz * x * z + yz * y * z)
-        )
     return normals, roughness

@@ -41,4 +41,12 @@ def fill_faces(scan: Scan, spacing: float) -> Scan:
         return np.concatenate([values, inside])
 
     rgb = None if scan.rgb is None else np.rint(extended(scan.rgb.astype(np.float32)))
-    return Scan(extended(scan.xyz), None if rgb is None else rgb.astype(np.uint8), scan.faces)
+    # Labels cannot be blended, so a sample takes its fields from the nearest corner.
+    nearest = np.r_[np.arange(len(scan)), corners[np.arange(len(corners)), weights.argmax(axis=1)]]
+    return Scan(
+        extended(scan.xyz),
+        None if rgb is None else rgb.astype(np.uint8),
+        scan.faces,
+        {name: column[nearest] for name, column in scan.fields.items()},
+        np.r_[scan.origins(), np.full(len(corners), -1)],
+    )

@@ -9,6 +9,7 @@ from pruneground.geometry.arrays import Floats
 from pruneground.language.relations import Relation
 
 SPEAKER_NAME = "speaker's viewpoint"
+MOST_STATEMENTS = 5  # that a reformulator writes or adds up to
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,14 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from platformdirs import user_cache_path
 
-from pruneground.errors import InputError
-from pruneground.formats.output import replacing
+from pruneground.formats.cache import cache_folder, caching
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
@@ -33,12 +29,11 @@ def cache_path(content: bytes, models: Models) -> Path:
     for folder in _PREPARING_CODE:
         for source in sorted((_PACKAGE / folder).glob("*.py")):
             key.update(source.read_bytes())
-    folder_name = os.environ.get("PRUNEGROUND_CACHE") or user_cache_path("pruneground")
-    return Path(folder_name).expanduser() / f"{key.hexdigest()[:32]}.npz"
+    return cache_folder() / f"{key.hexdigest()[:32]}.npz"
 
 
 def store(path: Path, prepared: PreparedScan) -> None:
-    """Save an entry if the cache can be written; answers do not depend on it."""
+    """Save an entry."""
     frame = prepared.frame
     summary = {
         "frame": [frame.origin, frame.rotation, frame.metres_per_unit],
@@ -56,10 +51,8 @@ def store(path: Path, prepared: PreparedScan) -> None:
     }
     text = json.dumps(summary, default=np.ndarray.tolist).encode()
     rows = np.concatenate([_rows(item) for item in prepared.objects], dtype=np.int32)
-    with suppress(OSError, InputError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as file:
-            np.savez(file, summary=np.frombuffer(text, np.uint8), rows=rows)
+    with caching(path) as entry:
+        np.savez(entry, summary=np.frombuffer(text, np.uint8), rows=rows)
 
 
 def fetch(path: Path, load_file_points: Callable[[], Scan]) -> PreparedScan | None:

@@ -1,4 +1,4 @@
-"""Choose a camera that shows an object well."""
+"""Where to put cameras: the paper's places, and those that show an object well."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,11 +9,37 @@ from pruneground.geometry.box import Box
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
+from pruneground.rendering.threads import in_parallel
 
 _FIELD_OF_VIEW = 45  # degrees
 _CLOSEST = 1.0  # metres around a small object that stay in view
 _ELEVATION = np.radians(35)
 _TRIAL_SIZE = (48, 48)
+_SIDE_ELEVATION = np.radians(30)
+
+
+def edge_views(room: Box, size: tuple[int, int], rise: float = 0) -> list[Camera]:
+    """Return a camera at the middle of each top edge, aimed at the middle of the opposite face.
+
+    They look along +y, -x, -y and +x, and stand `rise` metres above the edge.
+    """
+    half = np.maximum(room.size / 2, 0.05)
+    ways = np.array([[0, 1, 0], [-1, 0, 0], [0, -1, 0], [1, 0, 0]]) * half
+    eye = room.center + np.array([0, 0, half[2] + rise])
+    return [Camera.looking_at(eye - way, room.center + way, size) for way in ways]
+
+
+def side_views(points: Floats, room: Box, size: tuple[int, int]) -> list[Camera]:
+    """Return raised cameras that just hold the points, along x and y, on the room centre's side."""
+    cameras, box = [], Box.around(points)
+    for axis in np.eye(3)[:2]:
+        side = axis if (room.center - box.center) @ axis > 0 else -axis
+        back = side * np.cos(_SIDE_ELEVATION) + [0, 0, np.sin(_SIDE_ELEVATION)]
+        seen = Camera.looking_at(box.center, box.center - back, size).to_view(points)
+        # At 90 degrees, a point is in view when it is as far ahead as it is off to the side.
+        distance = (np.abs(seen[:, :2]).max(axis=1) - seen[:, 2]).max() + 0.1
+        cameras.append(Camera.looking_at(box.center + back * distance, box.center, size))
+    return cameras
 
 
 def oblique_view(center: Floats, radius: float, angle: float, size: tuple[int, int]) -> Camera:
@@ -50,8 +76,10 @@ def close_view(
 
     def merit(angle: float) -> float:
         camera, shown = framed(angle, _TRIAL_SIZE)
-        elements = render(model, camera, shown).elements
+        alone = render(model, camera, own).depth
+        seen = np.isfinite(alone) & (render(model, camera, shown).depth >= alone)
         from_inside = np.array([np.cos(angle), np.sin(angle)]) @ inward
-        return float((own[elements[elements >= 0]].sum() + 1) * np.exp(1.5 * from_inside))
+        return float((seen.sum() + 1) * np.exp(1.5 * from_inside))
 
-    return framed(max(np.radians(np.arange(25, 360, 45)), key=merit), size)
+    angles = np.radians(np.arange(25, 360, 45))
+    return framed(angles[np.argmax(in_parallel(merit, angles))], size)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
-from pruneground.geometry.arrays import Floats, Ints, bounds
+from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 from pruneground.geometry.box import Box
 from pruneground.geometry.scan import Scan
-from pruneground.geometry.surface import thin
+from pruneground.rendering.discs import fit_discs, voxel_means
 
 _FINEST_VOXEL = 0.012  # metres
 _DISCS_ACROSS = 900  # finer than this cannot be seen in a picture of the whole scan
+_LARGEST_FACE = 0.02  # square metres
+_DARK, _WELL_LIT = 0.36, 0.48  # median brightness, from 0 to 1
 _BOX_FACES = np.array(
     [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
 )
@@ -22,11 +24,12 @@ _BOX_FACES = np.array(
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Triangles when there are `faces`, and otherwise one disc per point.
+    """Its elements are triangles when there are `faces`, and otherwise one disc per point.
 
     Attributes:
         xyz: (N, 3) positions.
-        rgb: (N, 3) colours from 0 to 1.
+        rgb: (N, 3) colours from 0 to 255.
+        centers: (elements, 3) the middle of each.
         normals: (elements, 3), with no preferred sign.
         radii: (N,) of the discs.
         faces: (F, 3) rows of `xyz`.
@@ -35,6 +38,7 @@ class Model:
 
     xyz: Floats
     rgb: Floats
+    centers: Floats
     normals: Floats
     radii: Floats
     faces: Ints | None
@@ -43,22 +47,24 @@ class Model:
     @classmethod
     def of(cls, scan: Scan) -> Model:
         """Return the drawable form of a scan in the room frame."""
+        xyz = scan.xyz.astype(np.float32, order="C")
+        # Exporters fill the colour fields of a colourless scan with one value.
+        has_colour = scan.rgb is not None and any(np.ptp(channel) > 5 for channel in scan.rgb.T)
+        colours = scan.rgb if scan.rgb is not None and has_colour else _tint(xyz)
+        rgb = colours.astype(np.float32, order="C")
         if scan.faces is not None:
-            first, second, third = scan.xyz[scan.faces.T]
-            normals = np.cross(second - first, third - first)
-            normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
-            has_colour = scan.rgb is not None and bool(np.ptp(scan.rgb, axis=0).max() > 5)
-            rgb = scan.rgb / 255 if scan.rgb is not None and has_colour else _tint(scan.xyz)
-            return cls(scan.xyz, rgb, normals, np.zeros(0), scan.faces, has_colour)
-        low, high = bounds(scan.xyz)
+            faces: Ints = scan.faces.astype(np.uint32, order="C")
+            # Elements are kept or left out whole, so none may be large.
+            while (large := (measures := _measure(xyz, faces))[2] > _LARGEST_FACE).any():
+                xyz, rgb, faces = _quartered(xyz, rgb, faces, large)
+            return cls(xyz, rgb, *measures[:2], np.zeros(0), faces, has_colour)
+        low, high = bounds(xyz)
         # Without colour, shading is all there is to see, and wider voxels give it steadier normals.
-        finest = _FINEST_VOXEL * (2 if scan.rgb is None else 1)
-        surface = thin(scan, max(finest, (high - low).max() / _DISCS_ACROSS))
-        radii = np.clip(surface.distances[:, 5] * 1.05, 0.008, 0.15)
-        # A lone point's neighbours are far off, which says nothing about the surface around it.
-        radii = np.minimum(radii, 2.5 * np.median(radii))
-        rgb = surface.rgb if surface.has_colour else _tint(surface.xyz)
-        return cls(surface.xyz, rgb, surface.normals, radii, None, surface.has_colour)
+        voxel = max(
+            _FINEST_VOXEL * (1 if has_colour else 1.6), float((high - low).max()) / _DISCS_ACROSS
+        )
+        xyz, rgb = voxel_means(xyz, rgb, low, voxel)
+        return cls(xyz, rgb, xyz, *fit_discs(xyz, low, voxel), None, has_colour)
 
     @classmethod
     def of_boxes(cls, boxes: Sequence[Box], colours: Sequence[Floats]) -> Model:
@@ -68,12 +74,49 @@ class Model:
         xyz = np.concatenate([box.corners() for box in boxes])
         return cls.of(Scan(xyz, np.repeat(np.array(colours, np.uint8), 8, axis=0), faces))
 
-    @cached_property
-    def centers(self) -> Floats:
-        """The middle of each triangle or disc."""
-        return self.xyz if self.faces is None else np.asarray(self.xyz[self.faces.T].mean(axis=0))
+    def brightened(self) -> Model:
+        """Return the model as if it were well lit, or this same one if it is not dark."""
+        brightness = self.rgb[:: len(self.rgb) // 2000 + 1].max(axis=1) / 255
+        middle, top = np.maximum(np.quantile(brightness, [0.5, 0.95]), 1 / 255).tolist()
+        if middle >= _DARK:
+            return self
+        # Dim light scales all colours alike. A lamp or window leaves no room to undo that fully,
+        # so a curve lifts the rest.
+        gain = max(0.85 / top, 1)
+        curve = min(np.log(_WELL_LIT) / np.log(middle * gain), 1)
+        before = np.maximum(np.maximum.reduce(list(self.rgb.T)), 1)[:, None]
+        after = 255 * np.minimum(before * (gain / 255), 1) ** float(curve)
+        return replace(self, rgb=self.rgb * (after / before))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _measure(xyz: Floats, faces: Ints) -> tuple[Floats, Floats, Floats]:
+    """Return each triangle's centre, normal and area."""
+    areas = np.empty(len(faces), np.float32)
+    centers, normals = np.empty(faces.shape, np.float32), np.empty(faces.shape, np.float32)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ux, uy, uz = xyz[b, 0] - xyz[a, 0], xyz[b, 1] - xyz[a, 1], xyz[b, 2] - xyz[a, 2]
+        vx, vy, vz = xyz[c, 0] - xyz[a, 0], xyz[c, 1] - xyz[a, 1], xyz[c, 2] - xyz[a, 2]
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        length = (x * x + y * y + z * z) ** 0.5 + 1e-20
+        normals[face, 0], normals[face, 1], normals[face, 2] = x / length, y / length, z / length
+        areas[face] = length / 2
+        for axis in range(3):
+            centers[face, axis] = (xyz[a, axis] + xyz[b, axis] + xyz[c, axis]) / 3
+    return centers, normals, areas
+
+
+def _quartered(xyz: Floats, rgb: Floats, faces: Ints, large: Mask) -> tuple[Floats, Floats, Ints]:
+    """Replace each of the marked triangles by four."""
+    corners = faces[large]
+    following = np.roll(corners, -1, axis=1)
+    middles = np.arange(corners.size, dtype=np.uint32).reshape(-1, 3) + len(xyz)
+    tips = np.stack([corners, middles, np.roll(middles, 1, axis=1)], axis=2).reshape(-1, 3)
+    xyz, rgb = (np.vstack([v, (v[corners.ravel()] + v[following.ravel()]) / 2]) for v in (xyz, rgb))
+    return xyz, rgb, np.vstack([faces[~large], middles, tips])
 
 
 def _tint(xyz: Floats) -> Floats:
     height = np.clip(xyz[:, 2:] / 1.6, 0, 1)
-    return (1 - height) * [0.62, 0.66, 0.72] + height * [0.96, 0.9, 0.8]
+    return (1 - height) * [158, 168, 184] + height * [245, 230, 204]

@@ -1,7 +1,5 @@
-"""Draw a model's colour and depth. Each thread casts the rays of its own band of rows."""
+"""Draw a model's colour and depth."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +10,11 @@ from pruneground.rendering.camera import Camera
 from pruneground.rendering.model import Model
 
 _NEAR = 0.02  # metres
-_BALL = 1 / 6  # the squared radius of the ball at each disc's centre, as a share of the disc's
+_THICKNESS = 1 / 8  # a disc's squared thickness over its squared width; it shows when edge on
+_SMALLEST = 0.2  # square pixels added to a disc's squared radius, so that it hits a pixel
 _LIGHT = np.array([0.28, 0.46, 0.84])  # in the camera's axes: from above its left shoulder
+_TICKS = 10_000  # of depth in a metre, where discs compete
+_EMPTY = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,181 +24,194 @@ class View:
     Attributes:
         rgb: (H, W, 3) colours.
         depth: (H, W) metres along the camera's forward axis; infinite where nothing is seen.
-        elements: (H, W) the triangle or disc that is seen, or -1.
     """
 
     rgb: Bytes
     depth: Floats
-    elements: Ints
 
 
-def render(
-    model: Model,
-    camera: Camera,
-    shown: Mask | None = None,
-    background: tuple[int, int, int] = (255, 255, 255),
-) -> View:
-    """Draw the model, or only the elements marked in `shown`."""
+def render(model: Model, camera: Camera, shown: Mask | None = None, background: int = 255) -> View:
+    """Draw the model, or only the elements marked in `shown`, on a shade of grey."""
     width, height = camera.size
-    rgb = np.empty((height, width, 3), np.uint8)
-    rgb[:] = background
-    depth, elements = (
+    view = View(
+        np.full((height, width, 3), background, np.uint8),
         np.full((height, width), np.inf, np.float32),
-        np.full((height, width), -1, np.int32),
     )
-    rows = np.arange(len(model.normals)) if shown is None else np.flatnonzero(shown)
-    normals = model.normals @ camera.axes.T
     # Real colours hold their own shading already.
     relief = 0.22 if model.has_colour else 0.5
-    light = 255 * (1 - relief + relief * np.abs(normals @ _LIGHT) * 1.1).clip(max=1)
-    xyz = camera.to_view(model.xyz)
+    common = (
+        np.ones(len(model.normals), bool) if shown is None else shown,
+        _to_view(model.xyz, camera.axes, camera.position),
+        model.rgb,
+        model.normals,
+        np.r_[1.1 * relief * _LIGHT @ camera.axes, 1 - relief],
+        float(camera.scale),
+        camera.perspective,
+        view.rgb,
+        view.depth,
+    )
+    if model.faces is None:
+        _draw_discs(model.radii, camera.axes, *common)
+    else:
+        _draw_triangles(model.faces, *common)
+    return view
 
-    def draw(top: int, bottom: int) -> None:
-        common = (
-            rows,
-            xyz,
-            model.rgb,
-            light,
-            float(camera.scale),
-            camera.perspective,
-            top,
-            bottom,
-            rgb,
-            depth,
-            elements,
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _dot(vectors: Floats, row: int, direction: Floats) -> float:
+    return (
+        vectors[row, 0] * direction[0]
+        + vectors[row, 1] * direction[1]
+        + vectors[row, 2] * direction[2]
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _to_view(xyz: Floats, axes: Floats, position: Floats) -> Floats:
+    view = np.empty_like(xyz)
+    for point in range(len(xyz)):
+        x, y, z = (
+            xyz[point, 0] - position[0],
+            xyz[point, 1] - position[1],
+            xyz[point, 2] - position[2],
         )
-        if model.faces is None:
-            _draw_discs(normals, model.radii, *common)
-        else:
-            _draw_triangles(model.faces, *common)
-
-    threads = min(os.cpu_count() or 1, 8)
-    edges = np.linspace(0, height, threads + 1).astype(int).tolist()
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(draw, edges[:-1], edges[1:]))
-    return View(rgb, depth, elements)
+        for axis in range(3):
+            view[point, axis] = x * axes[axis, 0] + y * axes[axis, 1] + z * axes[axis, 2]
+    return view
 
 
-@njit(cache=True, nogil=True)
-def _pixels(
-    low: float, high: float, near: float, far: float, scale: float, perspective: bool, size: int
-) -> tuple[int, int]:
-    """Return the range of pixels, along one axis, that a box in front of the camera can cover."""
-    if perspective:
-        near = max(near, _NEAR)
-        low, high = min(low / near, low / far), max(high / near, high / far)
-    first, last = low * scale + size / 2 - 0.5, high * scale + size / 2 + 0.5
-    return int(np.ceil(min(max(first, 0), size))), int(min(max(last, 0), size))
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _pixels(low: float, high: float, size: int) -> tuple[np.uint64, np.uint64]:
+    """Return the range of pixels whose centres lie between two offsets from the middle."""
+    first, last = low + size / 2 - 0.5, high + size / 2 + 0.5
+    return np.uint64(int(np.ceil(min(max(first, 0.0), size)))), np.uint64(
+        int(min(max(last, 0.0), size))
+    )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _draw_discs(
-    normals: Floats,
     radii: Floats,
-    rows: Ints,
+    axes: Floats,
+    shown: Mask,
     xyz: Floats,
     colours: Floats,
+    normals: Floats,
     light: Floats,
     scale: float,
     perspective: bool,
-    top: int,
-    bottom: int,
     rgb: Bytes,
     depth: Floats,
-    elements: Ints,
 ) -> None:
+    """Each disc is a flattened ball, whose outline in the picture is an ellipse."""
     height, width = depth.shape
-    priority = np.full((bottom - top, width), np.inf, np.float32)
-    step = 1 / scale
-    for disc in rows:
+    right, down, forward = axes[0], axes[1], axes[2]
+    winners = np.full((height, width), _EMPTY)  # rank in the high half, disc in the low
+    lit = np.empty((len(xyz), 3), np.uint8)
+    for disc in range(len(xyz)):
         x, y, z, radius = xyz[disc, 0], xyz[disc, 1], xyz[disc, 2], radii[disc]
-        if z < _NEAR + radius:
+        if not shown[disc] or (perspective and z < _NEAR + 4 * radius):
             continue
-        nx, ny, nz = normals[disc, 0], normals[disc, 1], normals[disc, 2]
-        rx = radius * max(1 - nx * nx, _BALL) ** 0.5
-        ry = radius * max(1 - ny * ny, _BALL) ** 0.5
-        near, far = z - radius * (1.001 - nz * nz) ** 0.5, z + radius * (1.001 - nz * nz) ** 0.5
-        first_row, end_row = _pixels(y - ry, y + ry, near, far, scale, perspective, height)
-        first_column, end_column = _pixels(x - rx, x + rx, near, far, scale, perspective, width)
-        plane = nx * x + ny * y + nz * z
-        for row in range(max(first_row, top), min(end_row, bottom)):
-            v = (row + 0.5 - height / 2) * step
+        u, v, zoom = (x / z, y / z, scale / z) if perspective else (0.0, 0.0, scale)
+        nz = _dot(normals, disc, forward)
+        nu, nv = _dot(normals, disc, right) - u * nz, _dot(normals, disc, down) - v * nz
+        # The ball's covariance between the picture's axes, and between those and depth.
+        size, flat = radius * zoom, 1 - _THICKNESS
+        uu = size * size * (1 + u * u - flat * nu * nu) + _SMALLEST
+        vv = size * size * (1 + v * v - flat * nv * nv) + _SMALLEST
+        first_column, end_column = _pixels(x * zoom - uu**0.5, x * zoom + uu**0.5, width)
+        first_row, end_row = _pixels(y * zoom - vv**0.5, y * zoom + vv**0.5, height)
+        if first_column >= end_column or first_row >= end_row:
+            continue
+        uv = size * size * (u * v - flat * nu * nv)
+        uz, vz = -size * radius * (u + flat * nu * nz), -size * radius * (v + flat * nv * nz)
+        inverse = 1 / (uu * vv - uv * uv)
+        a, b, c = vv * inverse, -uv * inverse, uu * inverse
+        slope_u, slope_v = (a * uz + b * vz) * _TICKS, (b * uz + c * vz) * _TICKS
+        # Among overlapping discs the nearest centre wins, which keeps texture sharp.
+        handicap = 2 * radius * _TICKS
+        left = first_column + 0.5 - width / 2 - x * zoom
+        for row in range(first_row, end_row):
+            du, dv = left, row + 0.5 - height / 2 - y * zoom
             for column in range(first_column, end_column):
-                if priority[row - top, column] < near:
-                    continue
-                u = (column + 0.5 - width / 2) * step
-                hit = (
-                    plane / (nx * u + ny * v + nz)
-                    if perspective
-                    else (plane - nx * u - ny * v) / nz
-                )
-                spread = hit if perspective else 1.0
-                off = (u * spread - x) ** 2 + (v * spread - y) ** 2 + (hit - z) ** 2
-                if not off <= radius * radius:
-                    # Seen edge on, a disc has no width; a small ball keeps thin things visible.
-                    spread, hit = z if perspective else 1.0, z
-                    off = ((u * spread - x) ** 2 + (v * spread - y) ** 2) / _BALL
-                    if off > radius * radius:
-                        continue
-                # Among overlapping discs the nearest centre wins, which keeps texture sharp.
-                rank = hit + 2 * off / radius
-                if rank < priority[row - top, column]:
-                    priority[row - top, column] = rank
-                    depth[row, column], elements[row, column] = hit, disc
-                    for channel in range(3):
-                        rgb[row, column, channel] = colours[disc, channel] * light[disc] + 0.5
+                off = (a * du + 2 * b * dv) * du + c * dv * dv
+                rank = int(z * _TICKS + slope_v * dv + slope_u * du + handicap * off)
+                claim = (rank << 32 | disc) | (_EMPTY & -int(off > 1))
+                winners[row, column] = min(winners[row, column], claim)
+                du += 1
+        shade = min(light[3] + abs(_dot(normals, disc, light)), 1.0)
+        for channel in range(3):
+            lit[disc, channel] = int(colours[disc, channel] * shade + 0.5)
+    for row in range(height):
+        for column in range(width):
+            if winners[row, column] != _EMPTY:
+                winner = np.uint64(winners[row, column] & 0xFFFFFFFF)
+                depth[row, column] = xyz[winner, 2]
+                for channel in range(3):
+                    rgb[row, column, channel] = lit[winner, channel]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _draw_triangles(
     faces: Ints,
-    rows: Ints,
+    shown: Mask,
     xyz: Floats,
     colours: Floats,
+    normals: Floats,
     light: Floats,
     scale: float,
     perspective: bool,
-    top: int,
-    bottom: int,
     rgb: Bytes,
     depth: Floats,
-    elements: Ints,
 ) -> None:
+    """Edges are planes through the eye, so a triangle that passes behind it needs no clipping."""
     height, width = depth.shape
-    for face in rows:
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ax, ay, az = xyz[a, 0], xyz[a, 1], xyz[a, 2]
-        bx, by, bz = xyz[b, 0], xyz[b, 1], xyz[b, 2]
-        cx, cy, cz = xyz[c, 0], xyz[c, 1], xyz[c, 2]
-        near, far = min(az, bz, cz), max(az, bz, cz)
-        if far < _NEAR:
+    for face in range(len(faces)):
+        if not shown[face]:
             continue
-        first_row, end_row = _pixels(
-            min(ay, by, cy), max(ay, by, cy), near, far, scale, perspective, height
-        )
-        first_column, end_column = _pixels(
-            min(ax, bx, cx), max(ax, bx, cx), near, far, scale, perspective, width
-        )
-        for row in range(max(first_row, top), min(end_row, bottom)):
-            v = (row + 0.5 - height / 2) / scale
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ax, ay, az = xyz[a, 0] * scale, xyz[a, 1] * scale, float(xyz[a, 2])
+        bx, by, bz = xyz[b, 0] * scale, xyz[b, 1] * scale, float(xyz[b, 2])
+        cx, cy, cz = xyz[c, 0] * scale, xyz[c, 1] * scale, float(xyz[c, 2])
+        if max(az, bz, cz) < _NEAR:
+            continue
+        aw, bw, cw = (az, bz, cz) if perspective else (1.0, 1.0, 1.0)
+        if min(aw, bw, cw) >= _NEAR:
+            ia, ib, ic = 1 / aw, 1 / bw, 1 / cw
+            left, right = min(ax * ia, bx * ib, cx * ic), max(ax * ia, bx * ib, cx * ic)
+            top, bottom = min(ay * ia, by * ib, cy * ic), max(ay * ia, by * ib, cy * ic)
+        else:
+            far = max(az, bz, cz)
+            left, right = min(ax, bx, cx), max(ax, bx, cx)
+            top, bottom = min(ay, by, cy), max(ay, by, cy)
+            left, right = min(left / _NEAR, left / far), max(right / _NEAR, right / far)
+            top, bottom = min(top / _NEAR, top / far), max(bottom / _NEAR, bottom / far)
+        first_column, end_column = _pixels(left, right, width)
+        first_row, end_row = _pixels(top, bottom, height)
+        if first_column >= end_column or first_row >= end_row:
+            continue
+        # Each corner's weight at the pixel (u, v) is a linear function of u and v.
+        au, av, a1 = by * cw - bw * cy, bw * cx - bx * cw, bx * cy - by * cx
+        bu, bv, b1 = cy * aw - cw * ay, cw * ax - cx * aw, cx * ay - cy * ax
+        cu, cv, c1 = ay * bw - aw * by, aw * bx - ax * bw, ax * by - ay * bx
+        side = 1.0 if a1 * aw + b1 * bw + c1 * cw > 0 else -1.0
+        shade = min(light[3] + abs(_dot(normals, face, light)), 1.0)
+        for row in range(first_row, end_row):
+            v = row + 0.5 - height / 2
             for column in range(first_column, end_column):
-                u = (column + 0.5 - width / 2) / scale
-                # Shear the corners so that the ray is the z axis. This needs no clipping.
-                sa, sb, sc = (az, bz, cz) if perspective else (1.0, 1.0, 1.0)
-                px, py = ax - u * sa, ay - v * sa
-                qx, qy = bx - u * sb, by - v * sb
-                rx, ry = cx - u * sc, cy - v * sc
-                wa, wb, wc = qx * ry - qy * rx, rx * py - ry * px, px * qy - py * qx
-                if min(wa, wb, wc) < 0 < max(wa, wb, wc):
+                u = column + 0.5 - width / 2
+                wa, wb = (au * u + (av * v + a1)) * side, (bu * u + (bv * v + b1)) * side
+                wc = (cu * u + (cv * v + c1)) * side
+                if min(wa, wb, wc) < 0:
                     continue
-                total = wa + wb + wc
-                hit = (wa * az + wb * bz + wc * cz) / total
+                share = 1 / (wa + wb + wc)
+                hit = (wa * az + wb * bz + wc * cz) * share
                 if _NEAR < hit < depth[row, column]:
-                    depth[row, column], elements[row, column] = hit, face
+                    depth[row, column] = hit
                     for channel in range(3):
                         mixed = (
                             wa * colours[a, channel]
                             + wb * colours[b, channel]
                             + wc * colours[c, channel]
                         )
-                        rgb[row, column, channel] = mixed / total * light[face] + 0.5
+                        rgb[row, column, channel] = int(mixed * (share * shade) + 0.5)

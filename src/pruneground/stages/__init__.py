@@ -26,6 +26,10 @@ class Query:
     def text(self) -> str:
         return self.parse.text
 
+    def note(self, *remarks: str) -> None:
+        """Add to `notes` what is not there yet."""
+        self.notes.extend(remark for remark in remarks if remark not in self.notes)
+
 
 @dataclass(frozen=True)
 class Choice:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pruneground.errors import InputError
+from pruneground.errors import InputError, needing
 from pruneground.evaluation.dataset import Dataset
 from pruneground.progress import Progress
 
@@ -15,7 +15,7 @@ def train_models(
     data = Dataset(data_folder)
     if not data.scenes("train"):
         raise InputError(f"{data_folder} has no objects in its train split")
-    try:
+    with needing("train", "training"):
         from pruneground.training import fitting, language, namer, perception, words
 
         recipes = {
@@ -28,7 +28,3 @@ def train_models(
         run.claim(data.fingerprint("train"))
         for name in (name for name in recipes if name in names):
             recipes[name](data, run)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f'training needs {error.name}; in a clone, run: pip install ".[train]"'
-        ) from error

@@ -9,14 +9,13 @@ import numpy as np
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.region import Region
-from pruneground.language.description import Description
+from pruneground.language.description import MOST_STATEMENTS, Description
 from pruneground.language.relations import Relation, holds
 from pruneground.language.words import noun_key
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Query
 from pruneground.stages.scoring.scorer import Scorer
 
-_MOST_STATEMENTS = 5
 _MOST_ADDED = 2
 _SURE_ENOUGH = 0.4  # of an added anchor's name
 _OBSERVED = (
@@ -48,7 +47,7 @@ class BuiltinReformulator:
         mentioned |= {
             noun_key(scan.objects[row].label or "") for row in ranking.anchors[0].values()
         }
-        room_left = min(_MOST_ADDED, max(_MOST_STATEMENTS - len(stated.statements), 0))
+        room_left = min(_MOST_ADDED, max(MOST_STATEMENTS - len(stated.statements), 0))
         seen = list(islice(_relations_seen(scan, region, ranking.rows[0], mentioned), room_left))
         return replace(
             stated,
@@ -66,7 +65,7 @@ def _relations_seen(
     """Yield the target's relations to other kinds in the region, the most telling first."""
     layout = scan.layout
     rows = np.argsort(lengths(layout.centers - layout.centers[target]))
-    reaches_in = ((layout.high > region.low) & (layout.low < region.high))[:, :2].all(axis=1)
+    reaches_in = region.reached_by(layout.low, layout.high)
     named_surely = layout.label_probabilities.max(axis=1) * layout.scores > _SURE_ENOUGH
     rows = rows[(reaches_in & named_surely)[rows]]
     skipped = {*mentioned, *STRUCTURE, "object", noun_key(scan.objects[target].label or "")}

@@ -17,7 +17,7 @@ from pruneground.stages import Query
 from pruneground.stages.scoring.graph import ALL_MARGIN, build_graph
 
 PLAUSIBLE = 0.04  # the least chance that an object can be called by a name
-_ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
+ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Scorer:
     def kind_chances(self, layout: Layout, name: str) -> Floats:
         """Return the chance that each object can fairly be called `name`."""
         fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
-        return layout.label_probabilities @ (fits * (fits >= _ACCEPTABLE_FIT)) * layout.scores
+        return layout.label_probabilities @ (fits * (fits >= ACCEPTABLE_FIT)) * layout.scores
 
     def plausible_targets(self, scan: PreparedScan, query: Query) -> Mask:
         """Mark the objects that may be of the target's kind."""

@@ -1,0 +1,80 @@
+"""Time the nine views of a scan, from its points to the finished images, and check the limits.
+
+    .venv/bin/python benchmarks/views.py DATA/scans/val/scene{0050,0063}_00.ply
+
+The first scan sets the yardstick. Meshes are also drawn by pyrender on OSMesa, as the paper's
+authors do; docs/speed.md says how to install that.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from timing import measure_yardstick, seconds
+
+import pruneground
+from pruneground.rendering.camera import Camera
+from pruneground.rendering.framing import edge_views
+from pruneground.views import Views
+from pruneground.vlm import BOXED_SIDE
+
+LIMIT = 1 / 3  # in Y
+PEER_LIMIT = 1 / 5  # of pyrender's time
+
+
+def with_pyrender(
+    points: pruneground.Scan, room: pruneground.Box
+) -> Callable[[], list[np.ndarray]]:
+    """Return a job that draws the same views, unlit and in contexts that are already open."""
+    os.environ["PYOPENGL_PLATFORM"] = "osmesa"
+    import pyrender
+
+    cameras = [Camera.above(room, (BOXED_SIDE, BOXED_SIDE)), *edge_views(room, (512, 512))]
+    renderers = {size: pyrender.OffscreenRenderer(*size) for size in {c.size for c in cameras}}
+
+    def draw() -> list[np.ndarray]:
+        images = []
+        for size, renderer in renderers.items():
+            scene = pyrender.Scene()
+            triangles = pyrender.Primitive(points.xyz, color_0=points.rgb, indices=points.faces)
+            scene.add(pyrender.Mesh([triangles]))
+            for camera in (camera for camera in cameras if camera.size == size):
+                pose, half = np.eye(4), size[0] / camera.scale / 2
+                pose[:3] = np.c_[camera.axes.T * [1, -1, -1], camera.position]
+                lens = (
+                    pyrender.PerspectiveCamera(np.pi / 2)
+                    if camera.perspective
+                    else pyrender.OrthographicCamera(half, half)
+                )
+                scene.main_camera_node = scene.add(lens, pose=pose)
+                images.append(renderer.render(scene, pyrender.RenderFlags.FLAT)[0])
+        return images
+
+    if not all(np.ptp(image) > 50 for image in draw()):
+        sys.exit("pyrender drew nothing")
+    return draw
+
+
+def measure(path: Path, yardstick: float) -> bool:
+    """Print a scan's times, and return whether they are within the limits."""
+    scan = pruneground.load(path).prepared
+    points, room = scan.points, scan.room
+    ours = seconds(lambda: Views(points, room).overview, 15)
+    print(f"{path.name}: {ours * 1000:.0f} ms, Y/{yardstick / ours:.1f}")
+    if points.faces is None:
+        return ours < LIMIT * yardstick
+    peer = seconds(with_pyrender(points, room))
+    print(f"  pyrender: {peer * 1000:.0f} ms, {peer / ours:.1f} times as long")
+    return ours < LIMIT * yardstick and ours <= PEER_LIMIT * peer
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    yardstick = measure_yardstick(Path(sys.argv[1]))
+    print(f"Y = {yardstick:.3f} s on {os.cpu_count()} cores")
+    missed = [name for name in sys.argv[1:] if not measure(Path(name), yardstick)]
+    print(f"Over a limit: {', '.join(missed)}" if missed else "Within the limits")
+    sys.exit(bool(missed))

@@ -1,0 +1,97 @@
+"""The options of every command that answers sentences. Each is a keyword of `Scene`."""
+
+import inspect
+from collections.abc import Callable, Collection
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+import typer
+
+from pruneground.errors import InputError
+from pruneground.vlm.settings import Boxes, Rewrite
+
+_Command: TypeAlias = Callable[..., None]
+_Stage: TypeAlias = Literal["auto", "builtin", "vlm", "none"]
+
+ModelsPath = Annotated[
+    Path | None,
+    typer.Option("--models", metavar="FOLDER", help="Use the models that `train` wrote here."),
+]
+VlmName = Annotated[
+    str | None,
+    typer.Option(
+        "--vlm",
+        metavar="MODEL",
+        help="A vision-language model to prune and rewrite with. The paper's is"
+        " Qwen/Qwen2.5-VL-3B-Instruct, under the non-commercial Qwen Research licence.",
+    ),
+]
+VlmUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="Send the views to this OpenAI-compatible server. Its key is PRUNEGROUND_VLM_KEY.",
+    ),
+]
+VlmBoxes = Annotated[
+    Boxes | None, typer.Option(help="How the VLM writes boxes, if its name does not tell.")
+]
+
+
+def _scene_options(
+    viewpoint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,Z[,HEADING]",
+            help="Where you stand, and your heading in degrees anticlockwise from +x.",
+        ),
+    ] = None,
+    models: ModelsPath = None,
+    pruner: Annotated[_Stage, typer.Option(help="auto is the VLM if one is named.")] = "auto",
+    reformulator: Annotated[_Stage, typer.Option(help="Likewise.")] = "auto",
+    vlm: VlmName = None,
+    vlm_url: VlmUrl = None,
+    vlm_boxes: VlmBoxes = None,
+    vlm_views: Annotated[
+        int, typer.Option(metavar="0..4", help="Oblique views to show with the top view.")
+    ] = 4,
+    vlm_depth: Annotated[bool, typer.Option(help="Show each oblique view's depth map.")] = True,
+    vlm_margin: Annotated[
+        float, typer.Option(metavar="SHARE", help="Pad each side of the VLM's box; 0.1 is 10%.")
+    ] = 0.0,
+    vlm_rewrite: Annotated[
+        Rewrite,
+        typer.Option(help="Restate and add what is seen, only restate, or restate with no images."),
+    ] = "augment",
+    safeguards: Annotated[
+        bool, typer.Option(help="Without them, the method runs as published.")
+    ] = True,
+) -> dict[str, Any]:
+    options = dict(locals())
+    try:
+        place = None if viewpoint is None else [float(part) for part in viewpoint.split(",")]
+    except ValueError as error:
+        raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
+    switched_off = {stage: None for stage in ("pruner", "reformulator") if options[stage] == "none"}
+    return options | switched_off | {"viewpoint": place}
+
+
+def with_scene_options(without: Collection[str] = ()) -> Callable[[_Command], _Command]:
+    """Give a command these options, gathered into its `options` argument."""
+    shared = [
+        p for p in inspect.signature(_scene_options).parameters.values() if p.name not in without
+    ]
+
+    def decorate(command: _Command) -> _Command:
+        @wraps(command)
+        def gathered(**arguments: Any) -> None:
+            options = _scene_options(**{p.name: arguments.pop(p.name) for p in shared})
+            command(**arguments, options=options)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        gathered.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        gathered.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
+        return gathered
+
+    return decorate

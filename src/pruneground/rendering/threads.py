@@ -1,0 +1,17 @@
+"""Share compiled work among the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Done = TypeVar("_Done")
+
+THREADS = min(os.cpu_count() or 1, 8)
+
+
+def in_parallel(work: Callable[[_Item], _Done], items: Iterable[_Item]) -> list[_Done]:
+    """Return the result for each item, in order."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,20 @@
+"""From a model's name to something that can be asked."""
+
+from pruneground.errors import InputError, needing
+from pruneground.vlm import Vlm
+from pruneground.vlm.remembering import Remembering
+
+
+def open_vlm(model: str | Vlm, url: str | None = None, *, cache: bool = True) -> Vlm:
+    """Return the model on the server at `url`, or else one that runs in this process."""
+    if not isinstance(model, str):
+        return model
+    if not model.strip():
+        raise InputError("the VLM's name is empty")
+    with needing(*(("vlm", "a local VLM") if url is None else ("vlm-client", "a VLM server"))):
+        if url is None:
+            from pruneground.vlm.local import LocalVlm
+        else:
+            from pruneground.vlm.server import ServedVlm
+        vlm = LocalVlm.named(model) if url is None else ServedVlm(model, url)
+    return Remembering(vlm, vlm.version) if cache else vlm

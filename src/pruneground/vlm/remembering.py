@@ -1,0 +1,33 @@
+"""Keep replies on disk, so that an evaluation resumes and no question is paid for twice."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from pruneground.formats.cache import cache_folder, caching
+from pruneground.vlm import Vlm, VlmReply, VlmRequest
+
+
+@dataclass(frozen=True)
+class Remembering:
+    """A VLM behind the cache. `version` tells it from others of the same name."""
+
+    vlm: Vlm
+    version: str
+
+    @property
+    def name(self) -> str:
+        return self.vlm.name
+
+    def ask(self, request: VlmRequest) -> VlmReply:
+        asked = [self.name, self.version, request.prefix.digest, request.question, request.schema]
+        key = hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
+        path = cache_folder() / f"reply-{key}.json"
+        with suppress(OSError, ValueError, TypeError):
+            return VlmReply(**json.loads(path.read_bytes()))
+        reply = self.vlm.ask(request)
+        reply.json()  # prose often comes from a server's set-up, and must not outlast its repair
+        with caching(path) as entry:
+            entry.write(json.dumps(asdict(reply)).encode())
+        return reply
