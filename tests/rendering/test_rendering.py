@@ -45,6 +45,23 @@ def test_a_floor_that_passes_behind_the_camera_is_drawn_at_its_true_depth():
     assert np.allclose(points[:, 2], -1, atol=1e-4)
 
 
+def test_a_fine_mesh_has_no_cracks_and_blends_its_colours():
+    steps = np.linspace(-1, 1, 90)
+    xyz = np.array([[x, 1 + 0.3 * x, z] for x in steps for z in steps])
+    corner = np.arange(len(xyz)).reshape(90, 90)[:-1, :-1].ravel()
+    faces = np.r_[
+        np.c_[corner, corner + 1, corner + 90], np.c_[corner + 1, corner + 90, corner + 91]
+    ]
+    rgb = np.c_[127 + 127 * xyz[:, [0, 2]], np.full(len(xyz), 255)].astype(np.uint8)
+    camera = Camera.looking_at(np.zeros(3), np.array([0.0, 1, 0]), (700, 700), 60)
+    view = render(Model.of(Scan(xyz, rgb, faces)), camera)
+    rows, columns = np.mgrid[:700, :700].reshape(2, -1)
+    points = camera.unproject(np.c_[columns, rows] + 0.5, view.depth.ravel())
+    assert np.allclose(points[:, 1], 1 + 0.3 * points[:, 0], atol=1e-4)
+    colours = view.rgb.reshape(-1, 3).astype(float)
+    assert np.allclose(colours[:, :2] / colours[:, 2:], 0.5 + points[:, [0, 2]] / 2, atol=0.02)
+
+
 def test_a_plan_has_x_to_the_right_and_y_up():
     camera = Camera.above(Box(np.zeros(3), np.array([4.0, 4, 2])), (100, 100), margin=0)
     assert np.allclose(camera.project(np.array([[1.0, 2, 0.3]])), [[75, 0]])

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import pruneground
+from pruneground.stages.reformulate.rewrite import Restated, instructions
 from pruneground.vlm import Prefix, UnusableReplyError, VlmRequest
 from pruneground.vlm.boxes import PIXELS
 
@@ -62,7 +63,7 @@ def folder(tmp_path_factory):
             "num_hidden_layers": 2,
             "num_attention_heads": 2,
             "num_key_value_heads": 1,
-            "max_position_embeddings": 4000,
+            "max_position_embeddings": 8000,
             "initializer_range": 0.3,
             "bos_token_id": None,
             "eos_token_id": vocabulary["<|im_end|>"],
@@ -97,10 +98,10 @@ def noise(count, side=896):
     return Prefix("Look.", tuple(Image.fromarray(p).resize((side, side)) for p in pixels))
 
 
-def last_logits(decoder, request):
-    """Return a reply, and the logits of its last step."""
+def with_logits(decoder, request):
+    """Return a reply, and the first logits of each step."""
     seen = []
-    with decoder.model.lm_head.register_forward_hook(lambda _, __, out: seen.append(out[0, -1])):
+    with decoder.model.lm_head.register_forward_hook(lambda _, __, out: seen.append(out[0, 0])):
         return decoder.reply(request), seen
 
 
@@ -111,7 +112,7 @@ def test_cached_and_uncached_runs_agree_after_an_unrelated_call(folder):
     decoder.reply(PIXELS.request(noise(9), "the lamp"))
     for count in (2, 3):
         decoder.reply(PIXELS.request(noise(count), "something else"))
-        cached, logits = last_logits(decoder, request)
+        cached, logits = with_logits(decoder, request)
     assert len(encoded) == 3
     assert cached == Decoder.load(folder).reply(request)
 
@@ -128,6 +129,17 @@ def test_cached_and_uncached_runs_agree_after_an_unrelated_call(folder):
         whole = decoder.model(**inputs).logits[0, -len(cached.text) :]
     assert len(logits) > 4
     assert all((whole - step).abs().amax(dim=1).min() < 1e-3 for step in logits)
+
+
+def test_guessing_ahead_saves_steps_and_changes_nothing(folder, monkeypatch):
+    decoder = Decoder.load(folder)
+    prefix = Prefix(instructions("augment"), noise(2).images)
+    request = VlmRequest(prefix, "the lamp", Restated.schema_for("augment"), 3000)
+    guessed, few = with_logits(decoder, request)
+    monkeypatch.setattr("pruneground.vlm.decoding._continuation", lambda tokens: [])
+    plain, many = with_logits(decoder, request)
+    assert guessed == plain and len(few) < len(many)
+    assert len(Restated.read(plain, "augment").statements) <= 5
 
 
 def test_replies_fit_the_schema_and_tell_the_size_that_was_seen(folder):
@@ -149,8 +161,8 @@ def test_limits(folder):
     decoder, request = Decoder.load(folder), PIXELS.request(noise(0), "it")
     with pytest.raises(UnusableReplyError, match="cut off"):
         decoder.reply(VlmRequest(request.prefix, "it", request.schema, max_tokens=16))
-    with pytest.raises(pruneground.VlmError, match="context holds 4,000"):
-        decoder.reply(PIXELS.request(noise(0), "x" * 4000))
+    with pytest.raises(pruneground.VlmError, match="context holds 8,000"):
+        decoder.reply(PIXELS.request(noise(0), "x" * 8000))
 
 
 def test_both_stages_run_from_the_command_line(folder, command, room_file, monkeypatch):

@@ -7,6 +7,7 @@ from scipy import ndimage
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import Box
 from pruneground.rendering.camera import Camera
+from pruneground.rendering.lighting import dot
 from pruneground.rendering.model import Model
 
 _CELL = 0.1  # metres
@@ -31,18 +32,15 @@ class Cutaway:
         plan = ndimage.binary_fill_holes(_closed(np.isfinite(lowest)))
         self._floor = ndimage.minimum_filter(_closed(lowest < _STUMP), 3)
         top = float(np.quantile(model.centers[:: len(model.centers) // 5000 + 1, 2], 0.98))
-        self.ceiling, outward, self._cells, tall = _classify(
+        self.ceiling, self._outward, self._cells, tall = _classify(
             model.centers, model.normals, plan, self._origin, min(max(top - 0.3, 1.7), 2.05)
         )
         if self.ceiling.all():
             self.ceiling[:] = False
         self._tall = np.argwhere(ndimage.maximum_filter(tall, 3))
         # Furniture at the edge of a scan also has nothing behind it, but it is not tall.
-        outer = np.flatnonzero(outward)
-        cells = ((model.centers[outer, :2] - self._origin) / _CELL).astype(int)
-        self._outer = outer[ndimage.maximum_filter(tall, 7)[*cells.T]]
-        self._outward = model.normals[self._outer] * outward[self._outer, None]
-        self._offsets = np.einsum("ij,ij->i", self._outward, model.centers[self._outer])
+        self._walled = ndimage.maximum_filter(tall, 7).ravel()
+        self._model = model
 
     def shown(self, camera: Camera, lowered_up_to: Floats | None = None) -> Mask:
         """Mark the elements that do not stand between this camera and the inside of the scan.
@@ -50,11 +48,9 @@ class Cutaway:
         Inner walls and tall furniture that hide floor are lowered if they come before the point
         `lowered_up_to`. Those beyond it stay, since things hang on them.
         """
-        shown = ~self.ceiling
         if not camera.perspective:
-            return shown
-        from_behind = np.einsum("ij,j->i", self._outward, camera.position) > self._offsets
-        shown[self._outer[from_behind]] = False
+            return ~self.ceiling
+        lowered = np.zeros(self._floor.shape, bool)
         if lowered_up_to is not None:
             places = self._origin + (self._tall + 0.5) * _CELL
             rays = places - camera.position[:2]
@@ -62,10 +58,12 @@ class Cutaway:
             behind = (self._tall + 0.5 + rays * _SHADOW[:, None, None] / _CELL).astype(int)
             hides = self._floor[behind[..., 0], behind[..., 1]].sum(axis=0) >= 2
             near = (places - lowered_up_to[:2]) @ camera.axes[2, :2] < 0
-            kept = np.ones(self._floor.shape, bool)
-            kept[*self._tall[hides & near].T] = False
-            shown &= kept.take(self._cells)
-        return shown
+            lowered[*self._tall[hides & near].T] = True
+        model, cells = self._model, self._cells
+        walls = (self._outward, self._walled, lowered.ravel())
+        return ~(
+            self.ceiling | _in_the_way(model.centers, model.normals, cells, *walls, camera.position)
+        )
 
 
 def _closed(cells: Mask) -> Mask:
@@ -73,8 +71,9 @@ def _closed(cells: Mask) -> Mask:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _cell(x: float, y: float, origin: Floats) -> tuple[int, int]:
-    return int((x - origin[0]) * (1 / _CELL)), int((y - origin[1]) * (1 / _CELL))
+def _cell(x: float, y: float, origin: Floats) -> tuple[np.uint32, np.uint32]:
+    # Unsigned indices spare Numba its check for negative ones.
+    return np.uint32((x - origin[0]) * (1 / _CELL)), np.uint32((y - origin[1]) * (1 / _CELL))
 
 
 @njit(cache=True, nogil=True)
@@ -91,14 +90,14 @@ def _lowest(centers: Floats, origin: Floats, width: int, length: int) -> Floats:
 def _classify(
     centers: Floats, normals: Floats, plan: Mask, origin: Floats, headroom: float
 ) -> tuple[Mask, Ints, Ints, Mask]:
-    """Sort the elements into ceiling, outer walls and upper parts.
+    """Sort the elements.
 
     Returns:
-        Which are ceiling. For outer walls, the sign that turns the normal out of the room. For
-        those above the stump, their cell's number, and else 0. Which cells hold something tall.
+        Which are ceiling. For those at the plan's edge, the sign that turns the normal outward.
+        The number of each one's cell. Which cells hold something tall.
     """
     ceiling, outward = np.zeros(len(centers), np.bool_), np.zeros(len(centers), np.int8)
-    cells, tall = np.zeros(len(centers), np.int64), np.zeros_like(plan)
+    cells, tall = np.zeros(len(centers), np.uint32), np.zeros_like(plan)
     for row in range(len(centers)):
         x, y, z = centers[row, 0], centers[row, 1], centers[row, 2]
         dx, dy = _PROBE * normals[row, 0], _PROBE * normals[row, 1]
@@ -106,6 +105,26 @@ def _classify(
         upright, cell = abs(normals[row, 2]) < 0.5, _cell(x, y, origin)
         ceiling[row] = (z >= headroom) & (not upright)
         outward[row] = (int(behind) - int(ahead)) * upright
-        cells[row] = (cell[0] * plan.shape[1] + cell[1]) * (z > _STUMP)
+        cells[row] = cell[0] * plan.shape[1] + cell[1]
         tall[cell] |= (z > _TALL) & (not ceiling[row])
     return ceiling, outward, cells, tall
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _in_the_way(
+    centers: Floats,
+    normals: Floats,
+    cells: Ints,
+    outward: Ints,
+    walled: Mask,
+    lowered: Mask,
+    eye: Floats,
+) -> Mask:
+    """Mark outer walls that are seen from behind, and what is above the stump in lowered cells."""
+    hidden = np.empty(len(centers), np.bool_)
+    for row in range(len(centers)):
+        hidden[row] = lowered[cells[row]] & (centers[row, 2] > _STUMP)
+        if outward[row] and walled[cells[row]]:
+            facing = dot(normals, row, eye) - dot(normals, row, centers[row])
+            hidden[row] |= outward[row] * facing > 0
+    return hidden

@@ -3,10 +3,12 @@
 Neighbours come from a hashed grid, which is several times faster here than a KD-tree.
 """
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 
-from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.planes import fit_plane
 from pruneground.rendering.threads import THREADS, in_parallel
 
@@ -40,20 +42,20 @@ def voxel_means(xyz: Floats, rgb: Floats, low: Floats, voxel: float) -> tuple[Fl
 def fit_discs(xyz: Floats, low: Floats, voxel: float) -> tuple[Floats, Floats]:
     """Return a normal and a radius for each of these points, of which a voxel holds at most one."""
     normals, radii = np.empty((len(xyz), 3), np.float32), np.empty(len(xyz), np.float32)
-    pending, reach = np.arange(len(xyz)), 3.5 * voxel
-    while len(pending):
+    lonely, reach = np.ones(len(xyz), bool), 4.5 * voxel
+    while lonely.any():
         # Points with too few neighbours look twice as far in the next round.
-        grid = (xyz, low, reach, *_sorted_by_cell(xyz, low, reach), normals, radii)
-        lonely = in_parallel(
-            lambda task: _fit(*task), [(rows, *grid) for rows in np.array_split(pending, THREADS)]
+        mask, starts, order = _sorted_by_cell(xyz, low, reach)
+        fit = partial(
+            _fit, xyz, low, reach, mask, starts, xyz.take(order, 0), normals, radii, lonely
         )
+        in_parallel(fit, np.array_split(order[lonely[order]], THREADS))
         if reach > _FARTHEST:
             break
-        pending, reach = np.concatenate(lonely), 2 * reach
+        reach *= 2
     # A lone point's neighbours are far off, which says nothing about the surface around it.
-    return normals, radii.clip(
-        max=min(2.5 * np.median(radii[:: len(radii) // 2000 + 1]), _FARTHEST)
-    )
+    usual = float(np.median(radii[:: len(radii) // 2000 + 1]))
+    return normals, np.minimum(radii, min(2.5 * usual, _FARTHEST))
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -72,8 +74,8 @@ def _column(x: int, y: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _sorted_by_cell(xyz: Floats, low: Floats, size: float) -> tuple[int, Ints, Floats]:
-    """Return the hash's mask, where each bucket starts, and the points in that order."""
+def _sorted_by_cell(xyz: Floats, low: Floats, size: float) -> tuple[int, Ints, Ints]:
+    """Return the hash's mask, where each bucket starts, and the rows in that order."""
     mask = (1 << int(np.log2(len(xyz)) + 1)) - 1
     buckets = np.empty(len(xyz), np.int32)
     for point in range(len(xyz)):
@@ -84,17 +86,15 @@ def _sorted_by_cell(xyz: Floats, low: Floats, size: float) -> tuple[int, Ints, F
         starts[bucket] += 1
     for place in range(1, len(starts)):
         starts[place] += starts[place - 1]
-    ordered = np.empty_like(xyz)
+    order = np.empty(len(xyz), np.uint32)
     for point, bucket in enumerate(buckets):
         starts[bucket] -= 1
-        for axis in range(3):
-            ordered[starts[bucket], axis] = xyz[point, axis]
-    return mask, starts, ordered
+        order[starts[bucket]] = point
+    return mask, starts, order
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _fit(
-    rows: Ints,
     xyz: Floats,
     low: Floats,
     reach: float,
@@ -103,11 +103,12 @@ def _fit(
     ordered: Floats,
     normals: Floats,
     radii: Floats,
-) -> Ints:
-    """Fit these rows' discs to the points within reach. Return the rows that had too few."""
-    lonely = np.zeros(len(rows), np.bool_)
+    lonely: Mask,
+    rows: Ints,
+) -> None:
+    """Fit these rows' discs to the points within reach. Mark those that had too few."""
     near = np.empty((3, 1024), np.float32)
-    for place, row in enumerate(rows):
+    for row in rows:
         cx, cy, cz = _cell(xyz, row, low, reach)
         px, py, pz = xyz[row, 0], xyz[row, 1], xyz[row, 2]
         count = 0
@@ -127,5 +128,4 @@ def _fit(
         normals[row, 0], normals[row, 1], normals[row, 2], _ = fit_plane(
             count, sx, sy, sz, xx, yy, zz, xy, xz, yz
         )
-        radii[row], lonely[place] = reach * (_OVERLAP / count) ** 0.5, count < _ENOUGH
-    return rows[lonely]
+        radii[row], lonely[row] = reach * (_OVERLAP / count) ** 0.5, count < _ENOUGH

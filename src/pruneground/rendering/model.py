@@ -89,7 +89,7 @@ class Model:
         return replace(self, rgb=self.rgb * (after / before))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _measure(xyz: Floats, faces: Ints) -> tuple[Floats, Floats, Floats]:
     """Return each triangle's centre, normal and area."""
     areas = np.empty(len(faces), np.float32)
@@ -99,11 +99,11 @@ def _measure(xyz: Floats, faces: Ints) -> tuple[Floats, Floats, Floats]:
         ux, uy, uz = xyz[b, 0] - xyz[a, 0], xyz[b, 1] - xyz[a, 1], xyz[b, 2] - xyz[a, 2]
         vx, vy, vz = xyz[c, 0] - xyz[a, 0], xyz[c, 1] - xyz[a, 1], xyz[c, 2] - xyz[a, 2]
         x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        length = (x * x + y * y + z * z) ** 0.5 + 1e-20
+        length = np.sqrt(x * x + y * y + z * z) + np.float32(1e-20)
         normals[face, 0], normals[face, 1], normals[face, 2] = x / length, y / length, z / length
         areas[face] = length / 2
         for axis in range(3):
-            centers[face, axis] = (xyz[a, axis] + xyz[b, axis] + xyz[c, axis]) / 3
+            centers[face, axis] = (xyz[a, axis] + xyz[b, axis] + xyz[c, axis]) * np.float32(1 / 3)
     return centers, normals, areas
 
 

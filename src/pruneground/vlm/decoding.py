@@ -10,7 +10,7 @@ import llguidance.hf
 import numpy as np
 import torch
 from llguidance import LLMatcher
-from transformers import AutoModelForImageTextToText, AutoProcessor, DynamicCache
+from transformers import AutoModelForImageTextToText, AutoProcessor, DynamicCache, DynamicLayer
 
 from pruneground.errors import VlmError
 from pruneground.vlm import Prefix, UnusableReplyError, VlmReply, VlmRequest
@@ -80,22 +80,40 @@ class Decoder:
 
         grammar = LLMatcher.grammar_from_json_schema(dict(request.schema), _JSON_STYLE)
         matcher, written = LLMatcher(self._vocabulary, grammar, log_level=0), list[int]()
+        prompt = self._encode(request.prefix.instructions) + unread
+        can_undo = all(type(layer) is DynamicLayer for layer in cache.layers)
         while not matcher.is_stopped():
             if len(written) >= request.max_tokens:
                 raise UnusableReplyError("was cut off at the token limit")
-            # What the schema forces, such as keys, is read along with the next step for free.
-            if not (tokens := matcher.compute_ff_tokens()):
-                ids = torch.tensor([unread], device=self.model.device)
-                logits = self.model(ids, cache=cache, use_cache=True, logits_to_keep=1).logits
-                scores = logits[0, -1].float().cpu().numpy()
-                allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(scores)]
-                tokens, unread = [int(np.where(allowed, scores, -np.inf).argmax())], []
-            matcher.consume_tokens(tokens)
-            written += tokens
-            unread += tokens
+            if forced := matcher.compute_ff_tokens():  # such as keys; they need no step
+                matcher.consume_tokens(forced)
+                written, unread = written + forced, unread + forced
+            else:
+                guess = _continuation(prompt + written) if can_undo else []
+                written += self._step(
+                    cache, matcher, unread, guess[: matcher.validate_tokens(guess)]
+                )
+                unread = written[-1:]
         if matcher.is_error():
             raise UnusableReplyError("could not be held to the schema")
         return VlmReply(self._vocabulary.decode_str(written), state.seen_width)
+
+    def _step(
+        self, cache: DynamicCache, matcher: LLMatcher, unread: list[int], guess: list[int]
+    ) -> list[int]:
+        """Run the model once. Return as much of the guess as it agrees with, and one more token."""
+        ids = torch.tensor([unread + guess], device=self.model.device)
+        logits = self.model(ids, cache=cache, use_cache=True, logits_to_keep=len(guess) + 1).logits
+        tokens: list[int] = []
+        for scores in logits[0].float().cpu().numpy():
+            allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)[: len(scores)]
+            tokens.append(int(np.where(allowed, scores, -np.inf).argmax()))
+            matcher.consume_token(tokens[-1])
+            if matcher.is_stopped() or tokens != guess[: len(tokens)]:
+                break
+        if wrong := len(guess) + 1 - len(tokens):
+            cache.crop(-wrong)
+        return tokens
 
     def _after(self, request: VlmRequest) -> _Prefilled:
         key = request.prefix.digest
@@ -141,3 +159,12 @@ class Decoder:
                 f"the VLM's context holds {most:,} tokens, and {tokens:,} are needed;"
                 " show it fewer views"
             )
+
+
+def _continuation(tokens: list[int]) -> list[int]:
+    """Guess what comes next from where the last tokens stood before: a rewrite mostly quotes."""
+    for length in (4, 2):
+        for end in range(len(tokens) - 1, length - 1, -1):
+            if tokens[end - length : end] == tokens[-length:]:
+                return tokens[end : end + 2 * length]
+    return []
