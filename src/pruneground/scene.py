@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ from pruneground.prepare.files import prepare_file
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.progress import Progress, silent
 from pruneground.result import Match, Pruned, Result
+from pruneground.spatiallm import Precision
 from pruneground.stages import Grounder, Pruner, Query, Reformulator
 from pruneground.stages.named import NamedStages, StageName
 from pruneground.stages.prune.widening import widened
@@ -39,7 +40,8 @@ class SceneOptions(VlmOptions, total=False):
 
     pruner: Pruner | StageName | None
     reformulator: Reformulator | StageName | None
-    grounder: Grounder | Literal["builtin"]
+    grounder: Grounder | str | Path
+    grounder_precision: Precision
     viewpoint: Sequence[float] | None
     models: str | Path | None
     safeguards: bool
@@ -54,7 +56,8 @@ class Scene:
         pruner: "builtin", "vlm", your own stage, or None to search the whole room. "auto" is the
             VLM if one is named.
         reformulator: The same choices. None passes the sentence on with nothing added.
-        grounder: Your own stage.
+        grounder: "builtin", your own stage, or a SpatialLM checkpoint's folder or name on the hub.
+        grounder_precision: The numbers that such a checkpoint computes with.
         viewpoint: Where the speaker stands unless a call says otherwise; see `ground`.
         models: A folder written by `pruneground train`, to use in place of the shipped models.
         safeguards: False runs the method as published: views are not brightened or cut open, and
@@ -69,7 +72,8 @@ class Scene:
         *,
         pruner: Pruner | StageName | None = "auto",
         reformulator: Reformulator | StageName | None = "auto",
-        grounder: Grounder | Literal["builtin"] = "builtin",
+        grounder: Grounder | str | Path = "builtin",
+        grounder_precision: Precision = "float32",
         viewpoint: Sequence[float] | None = None,
         models: str | Path | None = None,
         safeguards: bool = True,
@@ -85,7 +89,11 @@ class Scene:
         self.reformulator = (
             named.reformulator(reformulator) if isinstance(reformulator, str) else reformulator
         )
-        self.grounder = named.grounder(grounder) if isinstance(grounder, str) else grounder
+        self.grounder = (
+            named.grounder(str(grounder), grounder_precision)
+            if isinstance(grounder, str | Path)
+            else grounder
+        )
 
     @classmethod
     def from_points(

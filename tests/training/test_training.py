@@ -28,7 +28,7 @@ def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, t
     assert status in (0, 1) and json.loads(output)["matches"]
 
     status, _, errors = command("train", data_folder, "-o", tmp_path, "--length", 0.5)
-    assert status == 2 and "another length" in errors
+    assert status == 2 and "other settings" in errors
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):

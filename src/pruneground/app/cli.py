@@ -5,17 +5,17 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import pruneground
 from pruneground.app import terminal
 from pruneground.app.options import ModelsPath, VlmBoxes, VlmName, VlmUrl, with_scene_options
-from pruneground.errors import InputError
+from pruneground.errors import InputError, needing
 
 if TYPE_CHECKING:
     from pruneground.scene import Scene, SceneOptions
@@ -39,6 +39,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ObjectsPath = Annotated[
     Path | None,
     typer.Option("--objects", metavar="FILE", help="Your own boxes for this scan, as JSON."),
+]
+Length = Annotated[
+    float, typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps.")
 ]
 
 
@@ -142,7 +145,7 @@ def ground(
 
 
 @app.command()
-@with_scene_options(without=("reformulator", "vlm_rewrite"))
+@with_scene_options(without=("reformulator", "vlm_rewrite", "grounder", "grounder_precision"))
 def prune(
     scan: ScanPath,
     sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="In quotes.")],
@@ -237,8 +240,7 @@ def evaluate(
     from pruneground.evaluation import benchmarks
     from pruneground.evaluation.dataset import Dataset
 
-    # Bare boxes give a VLM nothing to look at.
-    inputs = on or ([Input.SCANS] if options.get("vlm") else list(Input))
+    inputs = on or ([Input.SCANS] if _needs_points(options) else list(Input))
     with terminal.progress_bar() as progress:
         rows = benchmarks.evaluate(Dataset(data), inputs, split=split, progress=progress, **options)
     terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
@@ -256,10 +258,7 @@ def train(
     only: Annotated[
         list[Model] | None, typer.Option(help="Train this model only; may be repeated.")
     ] = None,
-    length: Annotated[
-        float,
-        typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps."),
-    ] = 1.0,
+    length: Length = 1.0,
 ) -> None:
     """Train the built-in models on a data folder's train split."""
     from pruneground.training import train_models
@@ -269,17 +268,76 @@ def train(
     terminal.say(f"Use these models with --models {output}")
 
 
+@app.command("train-grounder")
+@with_scene_options(without=("viewpoint", "grounder", "grounder_precision"))
+def train_grounder(
+    data: DataPath,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FOLDER", help="The checkpoint. A rerun resumes."),
+    ],
+    recipe: Annotated[
+        Literal["paper", "detection", "small"],
+        typer.Option(help="The paper's second stage, its first, or a small model for a CPU."),
+    ] = "paper",
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="CHECKPOINT", help="Where to start; by default, stock SpatialLM 1.1."),
+    ] = None,
+    dataset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Use only this data set's sentences; may be repeated."),
+    ] = None,
+    raw_sentences: Annotated[
+        bool, typer.Option("--raw-sentences", help="Read sentences in place of their rewrites.")
+    ] = False,
+    freeze_encoder: Annotated[
+        bool, typer.Option("--freeze-encoder", help="Leave the point encoder as it is.")
+    ] = False,
+    lora: Annotated[
+        int, typer.Option(min=0, metavar="RANK", help="Train adapters in place of the decoder.")
+    ] = 0,
+    batch: Annotated[int | None, typer.Option(min=1, metavar="N", help="Crops in a step.")] = None,
+    length: Length = 1.0,
+    *,
+    options: "SceneOptions",
+) -> None:
+    """Train the paper's LLM-Grounder. For several GPUs, start it with `accelerate launch`."""
+    from pruneground.training.grounder.recipes import RECIPES
+    from pruneground.training.run import Run
+
+    with needing("llm", "training a grounder"):
+        from pruneground.training.grounder.training import train_grounder
+
+    settings = replace(
+        RECIPES[recipe],
+        datasets=tuple(dataset or ()),
+        raw_sentences=raw_sentences,
+        freeze_encoder=freeze_encoder,
+        lora=lora,
+        batch=batch or RECIPES[recipe].batch,
+    )
+    with terminal.progress_bar(log=True) as progress:
+        train_grounder(data, Run(output, length, progress), settings, start, options)
+    terminal.say(f"Use it with --grounder {output}")
+
+
 def _open(scan: Path, objects: Path | None, options: "SceneOptions") -> "Scene":
     with terminal.progress_bar() as progress:
         return pruneground.load(scan, objects=objects, progress=progress, **options)
+
+
+def _needs_points(options: "SceneOptions") -> bool:
+    """Whether a large model is to look at the scan. Bare boxes would show it nothing."""
+    return bool(options.get("vlm")) or options.get("grounder", "builtin") != "builtin"
 
 
 @contextmanager
 def _answering(options: "SceneOptions") -> Iterator[None]:
     """Show that work is under way, when it takes long enough to wonder."""
     with terminal.progress_bar() as progress:
-        if options.get("vlm"):
-            progress("Asking the VLM", 0.5)
+        if _needs_points(options):
+            progress("Asking the model", 0.5)
         yield
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import typer
 
 from pruneground.errors import InputError
+from pruneground.spatiallm import Precision
 from pruneground.vlm.settings import Boxes, Rewrite
 
 _Command: TypeAlias = Callable[..., None]
@@ -50,6 +51,13 @@ def _scene_options(
     models: ModelsPath = None,
     pruner: Annotated[_Stage, typer.Option(help="auto is the VLM if one is named.")] = "auto",
     reformulator: Annotated[_Stage, typer.Option(help="Likewise.")] = "auto",
+    grounder: Annotated[
+        str,
+        typer.Option(metavar="CHECKPOINT", help="A SpatialLM checkpoint: a folder, or a hub name."),
+    ] = "builtin",
+    grounder_precision: Annotated[
+        Precision, typer.Option(help="The numbers that the checkpoint computes with.")
+    ] = "float32",
     vlm: VlmName = None,
     vlm_url: VlmUrl = None,
     vlm_boxes: VlmBoxes = None,

@@ -77,8 +77,9 @@ def prepare_objects(
     placed = name_unlabelled(
         [replace(item, box=frame.box_to_room(item.box)) for item in objects], models
     )
+    room = Box.around(frame.to_room(corners))
     return PreparedScan(
-        frame, Box.around(frame.to_room(corners)), tuple(placed), {}, notes, lambda: points
+        frame, room, tuple(placed), {}, notes, lambda: points, objects_are_given=True
     )
 
 

@@ -25,6 +25,7 @@ class PreparedScan:
         notes: What was guessed or left out.
         load_file_points: Returns the points in the file's frame, or None if there are only boxes.
             It is called on first use, since most answers need no points.
+        objects_are_given: Whether the objects are the user's own list of boxes.
     """
 
     frame: Frame
@@ -33,6 +34,7 @@ class PreparedScan:
     file_aabbs: Mapping[SceneObject, Box]
     notes: tuple[str, ...]
     load_file_points: Callable[[], Scan | None]
+    objects_are_given: bool = False
 
     @cached_property
     def file_points(self) -> Scan | None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
 from pruneground.errors import InputError, needing
+from pruneground.spatiallm import Precision
 from pruneground.stages import Grounder, Pruner, Reformulator
 from pruneground.stages.ground.builtin import BuiltinGrounder
 from pruneground.stages.prune.builtin import BuiltinPruner
@@ -41,9 +42,15 @@ class NamedStages:
 
         return VlmReformulator(self._vlm, self.scorer, self.settings.vlm_rewrite, self.safeguards)
 
-    def grounder(self, name: str) -> Grounder:
-        check_choice("grounder", name, ("builtin",))
-        return BuiltinGrounder(self.scorer)
+    def grounder(self, name: str, precision: Precision) -> Grounder:
+        """Return the built-in grounder, or the one that suits the checkpoint of this name."""
+        check_choice("grounder's precision", precision, get_args(Precision))
+        if name == "builtin":
+            return BuiltinGrounder(self.scorer)
+        with needing("llm", f"the grounder {name}"):
+            from pruneground.stages.ground.llm import grounder_at
+
+        return grounder_at(name, precision, self.scorer)
 
     def _means_vlm(self, stage: str, name: str) -> bool:
         check_choice(stage, name, get_args(StageName))

@@ -6,6 +6,7 @@ from pathlib import Path
 from pruneground.errors import InputError, needing
 from pruneground.evaluation.dataset import Dataset
 from pruneground.progress import Progress
+from pruneground.training.run import Run
 
 
 def train_models(
@@ -16,7 +17,7 @@ def train_models(
     if not data.scenes("train"):
         raise InputError(f"{data_folder} has no objects in its train split")
     with needing("train", "training"):
-        from pruneground.training import fitting, language, namer, perception, words
+        from pruneground.training import language, namer, perception, words
 
         recipes = {
             "words": words.train_words,
@@ -24,7 +25,7 @@ def train_models(
             "perception": perception.train_perception,
             "language": language.train_language,
         }
-        run = fitting.Run(output, length, progress)
+        run = Run(output, length, progress)
         run.claim(data.fingerprint("train"))
         for name in (name for name in recipes if name in names):
             recipes[name](data, run)

@@ -7,7 +7,6 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,46 +15,10 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from pruneground.errors import InputError
 from pruneground.formats.output import replacing
-from pruneground.progress import Progress
+from pruneground.training.run import Run
 
 _SAVE_EVERY = 200
-
-
-@dataclass(frozen=True)
-class Run:
-    """Where a recipe writes, and how long it trains.
-
-    Attributes:
-        output: The folder that receives the finished model.
-        length: Scales the recipe's number of steps and examples.
-        progress: Told of each step.
-    """
-
-    output: Path
-    length: float
-    progress: Progress
-
-    @property
-    def work(self) -> Path:
-        """The folder for checkpoints, curves and prepared examples."""
-        folder = self.output / "work"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
-
-    def claim(self, data_fingerprint: str) -> None:
-        """Make sure that what is resumed was started on the same data, at the same length."""
-        record, settings = self.work / "run.json", {"data": data_fingerprint, "length": self.length}
-        if record.exists() and json.loads(record.read_bytes()) != settings:
-            raise InputError(
-                f"{self.output} holds a run with other data or another length; use a new folder"
-            )
-        with replacing(record) as file:
-            file.write(json.dumps(settings).encode())
-
-    def scaled(self, count: int) -> int:
-        return max(2, round(count * self.length))
 
 
 def fit(

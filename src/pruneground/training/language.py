@@ -22,10 +22,11 @@ from pruneground.models import Models
 from pruneground.stages.scoring.graph import ALL_MARGIN, Graph, build_graph
 from pruneground.training.confusions import learn_lexicon
 from pruneground.training.examples import Example, Examples
-from pruneground.training.fitting import Run, export, fit, tensors
+from pruneground.training.fitting import export, fit, tensors
 from pruneground.training.networks.layers import take
 from pruneground.training.networks.scorer import Scorer
 from pruneground.training.networks.tagger import Tagger
+from pruneground.training.run import Run
 from pruneground.training.sentences import wording
 from pruneground.training.words import training_words
 

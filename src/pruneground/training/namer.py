@@ -8,10 +8,11 @@ from torch.nn import functional
 from pruneground.evaluation.dataset import Dataset
 from pruneground.geometry.layout import Layout
 from pruneground.perception.naming import namer_inputs
-from pruneground.training.fitting import Run, export, fit, tensors
+from pruneground.training.fitting import export, fit, tensors
 from pruneground.training.layouts import is_structure, jitter, select, without_colour
 from pruneground.training.networks.namer import Namer
 from pruneground.training.rooms import common_labels, label_numbers
+from pruneground.training.run import Run
 
 STEPS = 4000
 _ROOMS_PER_STEP = 12

@@ -14,7 +14,7 @@ from pruneground.geometry.box import iou
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.perception.merging import Candidates, merge
 from pruneground.perception.patches import network_inputs
-from pruneground.training.fitting import Run, export, fit, tensors
+from pruneground.training.fitting import export, fit, tensors
 from pruneground.training.networks.layers import take
 from pruneground.training.networks.segmenter import Judge, Segmenter
 from pruneground.training.rooms import (
@@ -25,6 +25,7 @@ from pruneground.training.rooms import (
     save_room,
     vary,
 )
+from pruneground.training.run import Run
 
 STEPS = 24_000
 WIDTH = 96

@@ -71,7 +71,7 @@ def make_room(data: Dataset, source: Path | None, labels: list[str], seed: int) 
     else:
         objects = data.objects[source.stem]
         scan, known = read_labelled(source)
-        instances = _owners_from_boxes(scan.xyz, objects) if known is None else known
+        instances = owners_from_boxes(scan.xyz, objects) if known is None else known
         if source.suffix == ".npz":
             scan, instances = even_out(scan, instances, random)
             scan = paint(scan, instances, objects, random)
@@ -103,7 +103,7 @@ def make_room(data: Dataset, source: Path | None, labels: list[str], seed: int) 
     return LabelledRoom(patches, counts, corners, np.r_[0, label_numbers(objects, labels)])
 
 
-def _owners_from_boxes(xyz: Floats, objects: list[SceneObject]) -> Ints:
+def owners_from_boxes(xyz: Floats, objects: list[SceneObject]) -> Ints:
     """Give each point to the smallest box around it, and the lowest ones to the floor."""
     owners = np.full(len(xyz), -1)
     for item in sorted(objects, key=lambda item: -item.box.size.prod()):

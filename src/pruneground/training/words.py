@@ -9,7 +9,7 @@ from pruneground.evaluation.dataset import Dataset
 from pruneground.formats.output import replacing
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.words import noun_key, tokenize
-from pruneground.training.fitting import Run
+from pruneground.training.run import Run
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDTH = 96

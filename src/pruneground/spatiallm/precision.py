@@ -1,0 +1,55 @@
+"""Make a loaded model ready to answer: on its device, in its numbers, and laid out for speed."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from pruneground.spatiallm import Precision
+from pruneground.spatiallm.encoder import Block
+from pruneground.spatiallm.model import SpatialLm
+
+_FEW_ROWS = 32
+
+
+class _Skinny(nn.Module):
+    """A linear layer for a few rows, which MKL multiplies faster with the weight first."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.linear = linear
+
+    def forward(self, x: Tensor) -> Tensor:
+        if (rows := x.shape[1]) > _FEW_ROWS:
+            return self.linear(x)
+        # One row alone takes a slower path than two.
+        columns = x[0].expand(max(rows, 2), -1).contiguous().T
+        product = (self.linear.weight @ columns).T[None, :rows].contiguous()
+        return product if self.linear.bias is None else product + self.linear.bias
+
+
+def for_inference(model: SpatialLm, precision: Precision) -> None:
+    """Change a model in place. It can no longer be trained or saved."""
+    device = torch.accelerator.current_accelerator(check_available=True)
+    model.eval().requires_grad_(False)
+    for module in model.point_backbone.modules():
+        if isinstance(module, Block):
+            module.fuse()
+    if precision == "int8":  # these kernels exist for the CPU alone
+        settings = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+        with warnings.catch_warnings(action="ignore"):  # its successor needs a compiler
+            # The encoder's layers are too narrow to gain.
+            torch.ao.quantization.quantize_dynamic(model.model, settings, inplace=True)
+    elif precision == "bfloat16":
+        # Positions would not survive it, so the layers that take them in are left out.
+        decoder = model.model
+        for part in (model.point_backbone.enc, decoder.layers, decoder.norm, decoder.embed_tokens):
+            part.to(torch.bfloat16)
+        model.to(device or "cpu")
+    elif device:
+        model.to(device)
+    else:
+        for module in list(model.model.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(module, name, _Skinny(child))

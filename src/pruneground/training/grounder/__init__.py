@@ -1,0 +1,1 @@
+"""Train the paper's LLM-Grounder: detection first, and then grounding. Needs the `llm` extra."""
