@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -31,7 +32,7 @@ class Skills:
     """
 
     task: Literal["detection", "grounding"] = "detection"
-    categories: tuple[str, ...] | None = None
+    categories: Sequence[str] | None = None
     raw_sentences: bool = False
     thinning: float | None = None
 

@@ -95,6 +95,7 @@ def train_grounder(
         )
         replace(checkpoint, skills=skills).save(run.output)
     accelerator.wait_for_everyone()
+    accelerator.end_training()
 
 
 def _prepared(

@@ -1,0 +1,63 @@
+"""Ground with a checkpoint that cannot read a sentence, but detects by category."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pruneground.geometry.region import Region
+from pruneground.language.description import Description
+from pruneground.language.words import noun_key
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.spatiallm.categories import STOCK_CATEGORIES, STRUCTURAL, everyday_name
+from pruneground.spatiallm.predictor import Predictor
+from pruneground.stages import Choice, Query
+from pruneground.stages.ground.builtin import BuiltinGrounder
+from pruneground.stages.ground.crops import among_given, as_object, crops_of
+from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
+
+_GOOD_FIT = 0.5  # of a name to a category
+_ANCHOR_REACH = 1.5  # metres around the region, in which anchors are detected too
+
+
+@dataclass(frozen=True)
+class CategoryGrounder:
+    """Detects the target's and the anchors' categories, and has the built-in grounder choose."""
+
+    predictor: Predictor
+    scorer: Scorer
+
+    def ground(
+        self, scan: PreparedScan, query: Query, region: Region, description: Description
+    ) -> list[Choice]:
+        builtin, target = BuiltinGrounder(self.scorer), description.target
+        names = {n: self._categories(n) for n in (target, *query.parse.describe().anchors)}
+        if not names[target]:
+            query.note(f"The checkpoint detects no {target}, so the built-in grounder was used.")
+            return builtin.ground(scan, query, region, description)
+        wanted = dict.fromkeys(category for own in names.values() for category in own)
+        structure = [c for c in wanted if c in STRUCTURAL and c not in self._boxed]
+        around = Region.over(region.low - _ANCHOR_REACH, region.high + _ANCHOR_REACH, scan.room)
+        crops, boxed = crops_of(scan, query, around), [c for c in wanted if c not in structure]
+        found = (
+            one for c in crops for one in self.predictor.detect(c, boxed, structure=bool(structure))
+        )
+        detected = [as_object(n, everyday_name(f.name), f.box, crops) for n, f in enumerate(found)]
+
+        # Anchors that lie further off, or that the checkpoint does not know, stay as perceived.
+        chances = [self.scorer.kind_chances(scan.layout, name) for name in names if names[name]]
+        replaced = (np.max(chances, axis=0) >= PLAUSIBLE) & around.covers(scan.layout.centers)
+        others = [scan.objects[row] for row in np.flatnonzero(~replaced)]
+        mixed = replace(scan, objects=(*detected, *others))
+        # The scorer remembers its ranking for each query, and these are other objects.
+        choices = builtin.ground(mixed, replace(query), region, description)
+        return among_given(scan, query, choices)
+
+    @property
+    def _boxed(self) -> Sequence[str]:
+        return self.predictor.checkpoint.skills.categories or STOCK_CATEGORIES
+
+    def _categories(self, name: str) -> list[str]:
+        known = [*self._boxed, *(STRUCTURAL if self._boxed is STOCK_CATEGORIES else ())]
+        fit, key = self.scorer.parser.lexicon.fit, noun_key(name)
+        return [c for c in known if fit(key, noun_key(everyday_name(c))) >= _GOOD_FIT]
