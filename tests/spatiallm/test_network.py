@@ -12,7 +12,8 @@ from pruneground.geometry.box import turn_about_z
 from pruneground.spatiallm.convolution import SparseConvolution, neighbours_of
 from pruneground.spatiallm.decoding import Tree
 from pruneground.spatiallm.layouts import boxes_of, parse_layout
-from pruneground.spatiallm.points import cleaned
+from pruneground.spatiallm.points import cleaned, encoder_input
+from pruneground.spatiallm.precision import for_inference
 from pruneground.spatiallm.prompts import box_bins, format_box, grounding_request, parse_box
 from pruneground.training.grounder.small import small_checkpoint
 
@@ -47,6 +48,24 @@ def test_branches_of_the_tree_get_what_each_would_get_alone():
     for path in paths:
         alone = model(inputs_embeds=torch.cat([prompt, model.embed(path)])[None]).logits[0, -1]
         assert np.allclose(tree.chances(path, np.arange(50)), alone[:50].softmax(0), atol=1e-6)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("precision", "error"), [("float32", 1e-4), ("bfloat16", 0.05), ("int8", 0.15)]
+)
+def test_making_a_model_ready_keeps_its_outputs(precision, error):
+    model = small_checkpoint([]).model.eval()
+    points = encoder_input(Scan(np.random.default_rng(0).random((300, 3))), 1280)[0]
+
+    def logits():
+        tokens = model.point_proj(model.point_backbone(points)[0])
+        prompt = torch.cat([tokens.to(model.embed([1]).dtype), model.embed([5, 9])])
+        return np.log(Tree(model, prompt).chances((), np.arange(1500)))
+
+    exact = logits()
+    for_inference(model, precision)
+    assert np.std(logits() - exact) < error * np.std(exact)
 
 
 @given(st.lists(st.floats(0.03, 31.9), min_size=6, max_size=6))

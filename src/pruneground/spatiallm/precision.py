@@ -9,23 +9,19 @@ from pruneground.spatiallm import Precision
 from pruneground.spatiallm.encoder import Block
 from pruneground.spatiallm.model import SpatialLm
 
-_FEW_ROWS = 32
+_USUAL_ROWS = 16
 
 
-class _Skinny(nn.Module):
-    """A linear layer for a few rows, which MKL multiplies faster with the weight first."""
+class _Packed(nn.Module):
+    """A linear layer whose weight oneDNN lays out once. For a few rows, that halves the time."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.linear = linear
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight, _USUAL_ROWS)
+        self._bias = linear.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        if (rows := x.shape[1]) > _FEW_ROWS:
-            return self.linear(x)
-        # One row alone takes a slower path than two.
-        columns = x[0].expand(max(rows, 2), -1).contiguous().T
-        product = (self.linear.weight @ columns).T[None, :rows].contiguous()
-        return product if self.linear.bias is None else product + self.linear.bias
+        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
 
 
 def for_inference(model: SpatialLm, precision: Precision) -> None:
@@ -48,8 +44,8 @@ def for_inference(model: SpatialLm, precision: Precision) -> None:
         model.to(device or "cpu")
     elif device:
         model.to(device)
-    else:
+    elif torch.backends.mkldnn.is_available():
         for module in list(model.model.modules()):
             for name, child in module.named_children():
                 if isinstance(child, nn.Linear):
-                    setattr(module, name, _Skinny(child))
+                    setattr(module, name, _Packed(child))
