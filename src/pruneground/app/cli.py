@@ -179,9 +179,12 @@ def prune(
     scene = _open(scan, objects, options)
     with _answering(options):
         pruned = scene.pruning(sentence)
-    for save, path in ((saving.save_points, output), (saving.save_rows, rows)):
-        if path:
-            save(scene.crop(pruned.region), path)
+    if output or rows:
+        crop = scene.crop(pruned.region)
+        if output:
+            saving.save_points(crop, output)
+        if rows:
+            saving.save_rows(crop, rows)
     terminal.print_json(pruned.to_dict()) if as_json else terminal.print_pruned(pruned)
     raise typer.Exit(0 if pruned.found else NOT_FOUND)
 

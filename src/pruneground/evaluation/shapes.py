@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from pruneground.geometry.arrays import Floats, Ints, group_means
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
-from pruneground.geometry.voxels import voxel_of_each
+from pruneground.geometry.voxels import one_per_voxel
 
 _SPACING = 0.02  # metres
 _BIG_OBJECT = 2000  # points; smaller objects were not thinned when the file was made
@@ -21,8 +21,7 @@ def even_out(scan: Scan, instances: Ints, random: np.random.Generator) -> tuple[
             xyz = np.concatenate([xyz, _between_neighbours(xyz, random)])
         parts.append(np.c_[xyz, np.full(len(xyz), instance)])
     points = random.permutation(np.concatenate(parts))
-    _, one_per_voxel = np.unique(voxel_of_each(points[:, :3], _SPACING), return_index=True)
-    points = points[np.sort(one_per_voxel)]
+    points = points[np.sort(one_per_voxel(points[:, :3], _SPACING))]
     return Scan(points[:, :3]), points[:, 3].astype(np.int64)
 
 

@@ -16,6 +16,11 @@ def voxel_of_each(xyz: Floats, size: float) -> Ints:
     return np.unique(keys, return_inverse=True)[1]
 
 
+def one_per_voxel(xyz: Floats, edge: float) -> Ints:
+    """Return the row of each occupied voxel's first point."""
+    return np.unique(voxel_of_each(xyz, edge), return_index=True)[1]
+
+
 def face_areas(scan: Scan) -> Floats:
     """Return the area of each triangle; a point cloud has none."""
     if scan.faces is None:

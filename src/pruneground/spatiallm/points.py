@@ -28,11 +28,6 @@ def cleaned(scan: Scan, bins: int) -> Scan:
     return Scan(xyz, rgb).select(kept if kept.any() else ~kept)
 
 
-def one_per_voxel(xyz: Floats, edge: float) -> Ints:
-    """Return the row of each occupied voxel's first point."""
-    return np.unique(voxel_of_each(xyz, edge), return_index=True)[1]
-
-
 def encoder_input(scan: Scan, bins: int) -> tuple[Floats, Floats, Ints]:
     """Keep each voxel's first point.
 

@@ -15,11 +15,12 @@ from llguidance import LLTokenizer
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import Box, iou
 from pruneground.geometry.scan import Scan
+from pruneground.geometry.voxels import one_per_voxel
 from pruneground.spatiallm import Precision
 from pruneground.spatiallm.checkpoint import Checkpoint
 from pruneground.spatiallm.decoding import Draft, Tree, complete
 from pruneground.spatiallm.layouts import boxes_of, integer_rule, layout_grammar, parse_layout
-from pruneground.spatiallm.points import SPAN, cleaned, encoder_input, one_per_voxel
+from pruneground.spatiallm.points import SPAN, cleaned, encoder_input
 from pruneground.spatiallm.precision import for_inference
 from pruneground.spatiallm.prompts import (
     END,

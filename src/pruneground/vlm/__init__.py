@@ -80,7 +80,7 @@ class Vlm(Protocol):
         ...
 
 
-def quoted(sentence: str) -> str:
-    """Return a user's sentence in a form that cannot end its quotes or spell a control token."""
+def question_about(sentence: str) -> str:
+    """Return a prompt's end, where the sentence cannot close its quotes or spell control tokens."""
     plain = "".join(c if c.isprintable() and c not in "<>[]" else " " for c in sentence)
-    return json.dumps(plain, ensure_ascii=False)
+    return f"The description: {json.dumps(plain, ensure_ascii=False)}"

@@ -97,6 +97,8 @@ def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", re.split(r"[/\\]", name.rstrip("/\\"))[-1].casefold())
 
 
-def convention_of(name: str) -> Convention | None:
-    """Return the convention of the family that a model's name or type shows, if it shows one."""
+def convention_of(name: str, chosen: str | None) -> Convention | None:
+    """Return the chosen convention, or else that of the family that a model's name shows."""
+    if chosen:
+        return CONVENTIONS[chosen]
     return next((c for pattern, c in _FAMILIES.items() if re.search(pattern, letters(name))), None)

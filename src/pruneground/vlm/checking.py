@@ -32,7 +32,7 @@ def check_vlm(
 
     VlmSettings(vlm=vlm, vlm_url=vlm_url, vlm_boxes=vlm_boxes)
     model = open_vlm(vlm, vlm_url, cache=False)
-    used = CONVENTIONS[vlm_boxes] if vlm_boxes else convention_of(model.name) or THOUSANDTHS
+    used = convention_of(model.name, vlm_boxes) or THOUSANDTHS
     image = Image.new("RGB", (BOXED_SIDE, BOXED_SIDE), "white")
     image.paste("red", tuple(_SQUARE.ravel().tolist()))
     prefix = Prefix(f"The image is {BOXED_SIDE} pixels square. {used.wording}", (image,))

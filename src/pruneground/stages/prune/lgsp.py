@@ -12,8 +12,8 @@ from pruneground.stages.prune.builtin import BuiltinPruner
 from pruneground.stages.prune.widening import uncut
 from pruneground.stages.scoring.scorer import Scorer
 from pruneground.views import Views
-from pruneground.vlm import BOXED_SIDE, Prefix, UnusableReplyError, Vlm, quoted
-from pruneground.vlm.boxes import CONVENTIONS, THOUSANDTHS, convention_of
+from pruneground.vlm import BOXED_SIDE, Prefix, UnusableReplyError, Vlm, question_about
+from pruneground.vlm.boxes import THOUSANDTHS, convention_of
 from pruneground.vlm.settings import VlmSettings
 
 _EDGES = ("bottom", "right", "top", "left")
@@ -45,7 +45,7 @@ class VlmPruner:
     def __init__(self, vlm: Vlm, scorer: Scorer, settings: VlmSettings, safeguards: bool) -> None:
         self._vlm, self._scorer = vlm, scorer
         self._settings, self._safeguards = settings, safeguards
-        known = CONVENTIONS.get(settings.vlm_boxes or "") or convention_of(vlm.name)
+        known = convention_of(vlm.name, settings.vlm_boxes)
         self._convention, self._guessed = known or THOUSANDTHS, known is None
         self._prefixes: WeakKeyDictionary[Views, Prefix] = WeakKeyDictionary()
 
@@ -71,7 +71,7 @@ class VlmPruner:
     def _ask(self, views: Views, room: Box, query: Query) -> Box:
         if views not in self._prefixes:
             self._prefixes[views] = self._prefix(views, room)
-        question = f"The description: {quoted(query.text)}"
+        question = question_about(query.text)
         reply = self._vlm.ask(self._convention.request(self._prefixes[views], question))
         box = views.floor_under(self._convention.read(reply))
         shared = shared_volume(box.low[:2], box.high[:2], room.low[:2], room.high[:2])

@@ -12,7 +12,7 @@ from pruneground.stages.reformulate.rewrite import Restated, instructions
 from pruneground.stages.reformulate.vetting import Vetting
 from pruneground.stages.scoring.scorer import Scorer
 from pruneground.views import Views
-from pruneground.vlm import Prefix, UnusableReplyError, Vlm, VlmRequest, quoted
+from pruneground.vlm import Prefix, UnusableReplyError, Vlm, VlmRequest, question_about
 from pruneground.vlm.settings import Rewrite
 
 _MOST_TOKENS = 600
@@ -40,7 +40,7 @@ class VlmReformulator:
             views = Views.of(scan, self.safeguards)
             query.note(*views.notes)
             prefix = replace(prefix, images=views.sides(region))
-        question = f"The description: {quoted(query.text)}"
+        question = question_about(query.text)
         request = VlmRequest(prefix, question, Restated.schema_for(self.mode), _MOST_TOKENS)
         return Restated.read(self.vlm.ask(request), self.mode)
 

@@ -24,11 +24,11 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import STRUCTURE, SceneObject
 from pruneground.geometry.scan import Scan
+from pruneground.geometry.voxels import one_per_voxel
 from pruneground.language.parser import Parser
 from pruneground.models import Models
 from pruneground.scene import Scene, SceneOptions
 from pruneground.spatiallm.layouts import Entity, parse_layout
-from pruneground.spatiallm.points import one_per_voxel
 from pruneground.spatiallm.prompts import class_name, wording_of
 from pruneground.training.grounder.recipes import Recipe
 from pruneground.training.rooms import owners_from_boxes

@@ -68,7 +68,7 @@ def train_grounder(
         )
         # The bins' waves are right as they are, and the optimiser's noise would roughen them.
         model.lm_head.weight.register_hook(
-            lambda g: g.index_fill(0, g.new_ones(model.bins).nonzero()[:, 0], 0)
+            lambda g: g.index_fill(0, torch.arange(model.bins, device=g.device), 0)
         )
     torch.default_generator.manual_seed(0)
     adapted = (
