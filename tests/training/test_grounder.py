@@ -158,6 +158,12 @@ def test_lora_with_a_frozen_encoder_changes_only_what_it_should(
     assert command("train-grounder", data_folder, "-o", start, *options)[0] == 2
 
 
+def test_a_key_in_a_url_is_not_written_to_the_run(data_folder, start, tmp_path, command):
+    vlm = ("--vlm", "any", "--vlm-url", "http://localhost/v1?key=sesame")
+    assert command("train-grounder", data_folder, "-o", tmp_path, "--start", start, *vlm)[0] == 2
+    assert "sesame" not in (tmp_path / "work" / "run.json").read_text()
+
+
 def test_detection_trains_on_true_boxes_and_on_layouts(
     data_folder, start, corner, tmp_path, command
 ):

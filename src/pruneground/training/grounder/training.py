@@ -1,5 +1,6 @@
 """From a data folder to a checkpoint."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -45,7 +46,9 @@ def train_grounder(
     accelerator = new_accelerator()
     run = run if accelerator.is_main_process else replace(run, progress=silent)
     with accelerator.main_process_first():
-        run.claim(str([sources.fingerprint(), asdict(recipe), start, sorted(options.items())]))
+        # Only a digest is stored, since a URL may hold a key.
+        settings = [sources.fingerprint(), asdict(recipe), start, sorted(options.items())]
+        run.claim(hashlib.sha256(str(settings).encode()).hexdigest())
     paths = _prepared(sources, given.skills.thinning if given else THINNING, run, accelerator)
     room_at = lru_cache(_ROOMS_IN_MEMORY)(TrainingRoom.load)
     classes = Counter(e.text for path in paths for e in room_at(path).entities if e.kind == "Bbox")
