@@ -35,10 +35,16 @@ class Network:
         except Exception as error:  # its errors have no narrower common base
             raise InputError(f"{path} is not a usable model") from error
         properties = self._session.get_modelmeta().custom_metadata_map
+        self._path = path
         self.metadata = {key: json.loads(value) for key, value in properties.items()}
 
     def __call__(self, inputs: Mapping[str, Any]) -> list[Any]:
-        return list(self._session.run(None, inputs))
+        from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+        try:
+            return list(self._session.run(None, inputs))
+        except InvalidArgument as error:
+            raise InputError(f"{self._path} is for another version; train it again") from error
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,10 @@ class Match:
         scan: PreparedScan,
         score: float | None = None,
         anchors: tuple[SceneObject, ...] = (),
+        label: str | None = None,
     ) -> Match:
         """Map an object back to the file's frame."""
-        box, label = scan.frame.box_to_file(item.box), item.label or "object"
+        box, label = scan.frame.box_to_file(item.box), label or item.label or "object"
         aabb = scan.file_aabbs.get(item) or Box.between(box.low, box.high)
         if score is None:
             score = item.score * item.label_probabilities.get(label, 1.0)

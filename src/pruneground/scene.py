@@ -42,6 +42,8 @@ class SceneOptions(VlmOptions, total=False):
     reformulator: Reformulator | StageName | None
     grounder: Grounder | str | Path
     grounder_precision: Precision
+    open_vocabulary: bool
+    open_model: str | Path | None
     viewpoint: Sequence[float] | None
     models: str | Path | None
     safeguards: bool
@@ -58,6 +60,8 @@ class Scene:
         reformulator: The same choices. None passes the sentence on with nothing added.
         grounder: "builtin", your own stage, or a SpatialLM checkpoint's folder or name on the hub.
         grounder_precision: The numbers that such a checkpoint computes with.
+        open_vocabulary: Whether the built-in grounder also knows things by sight, with SigLIP.
+        open_model: A folder with your own copy of that model, in place of the hub's.
         viewpoint: Where the speaker stands unless a call says otherwise; see `ground`.
         models: A folder written by `pruneground train`, to use in place of the shipped models.
         safeguards: False runs the method as published: views are not brightened or cut open, and
@@ -74,6 +78,8 @@ class Scene:
         reformulator: Reformulator | StageName | None = "auto",
         grounder: Grounder | str | Path = "builtin",
         grounder_precision: Precision = "float32",
+        open_vocabulary: bool = False,
+        open_model: str | Path | None = None,
         viewpoint: Sequence[float] | None = None,
         models: str | Path | None = None,
         safeguards: bool = True,
@@ -94,6 +100,8 @@ class Scene:
             if isinstance(grounder, str | Path)
             else grounder
         )
+        if open_vocabulary:
+            self.grounder = named.sighted(self.grounder, Models.at(models), open_model)
 
     @classmethod
     def from_points(
@@ -141,7 +149,7 @@ class Scene:
         choices = self.grounder.ground(scan, query, region, description)
         return Result(
             **vars(self._pruned(query, region, bool(choices) and choices[0].plausible)),
-            matches=tuple(Match.of(c.item, scan, c.score, c.anchors) for c in choices),
+            matches=tuple(Match.of(c.item, scan, c.score, c.anchors, c.label) for c in choices),
             description=description,
             wants_all=query.parse.wants_all,
         )

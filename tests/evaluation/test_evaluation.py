@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
-from pruneground import Scan
+from pruneground import Region, Scan
 from pruneground.evaluation.benchmarks import evaluate
-from pruneground.evaluation.dataset import Dataset
+from pruneground.evaluation.dataset import Dataset, fold_of
 from pruneground.evaluation.metrics import rate
 from pruneground.evaluation.shapes import even_out
 
@@ -15,12 +15,51 @@ def test_eval_reports_each_input_with_intervals(command, data_folder):
     status, output, _ = command("eval", data_folder, "--json")
     rows = {(row["source"], row["subset"]): row for row in json.loads(output)}
     assert status == 0
-    assert set(rows) == {
-        (s, subset) for s in ("scans", "boxes") for subset in ("overall", "unique")
-    }
+    inputs = ("scans", "colourless", "boxes", "unlabelled")
+    assert set(rows) == {(s, subset) for s in inputs for subset in ("overall", "unique")}
     assert rows["boxes", "overall"]["rates"]["accuracy"]["value"] >= 90
     from_scans = rows["scans", "overall"]["rates"]["acc@0.25"]
     assert 50 < from_scans["value"] <= from_scans["high"] and from_scans["rooms"] == 2
+
+
+def test_details_account_for_every_sentence(command, data_folder):
+    _, output, _ = command("eval", data_folder, "--on", "unlabelled", "--details", "--json")
+    rates = {row["subset"]: row["rates"] for row in json.loads(output)}
+    faults = {name: own["share"]["value"] for name, own in rates.items() if "fault" in name}
+    assert sum(faults.values()) + rates["overall"]["accuracy"]["value"] == pytest.approx(
+        100, abs=0.5
+    )
+    assert faults["fault: missed"] == faults["fault: loose"] == 0 < sum(faults.values())
+    answered = sum(own["right"]["count"] for name, own in rates.items() if "score" in name)
+    refused = rates["overall"]["not found"]
+    assert answered == round(refused["count"] * (1 - refused["value"] / 100))
+
+
+def test_details_judge_regions_and_absent_kinds(data_folder):
+    class Corner:
+        def prune(self, scan, query):
+            return Region.over(scan.room.low, scan.room.low, scan.room)
+
+    def details(**options):
+        rows = evaluate(Dataset(data_folder), ["boxes"], details=True, **options)
+        return {(r.subset, name): rate.value for r in rows for name, rate in r.rates.items()}
+
+    usual, whole = details(), details(pruner=None)
+    assert usual["pruning", "kept"] >= 90 and usual["pruning", "area"] < 30
+    assert whole["pruning", "kept"] == whole["pruning", "area"] == 100
+    assert details(pruner=Corner(), safeguards=False)["pruning", "kept"] < 30
+    assert usual["absent", "not found"] >= 90 and usual["overall", "not found"] <= 10
+
+
+def test_the_folds_share_out_the_training_rooms(data_folder):
+    folds = [Dataset(data_folder, fold) for fold in range(1, 6)]
+    assert sorted(scene for data in folds for scene in data.scenes("val")) == ["a_00", "b_00"]
+    for data in folds:
+        assert sorted(data.scenes("train") + data.scenes("val")) == ["a_00", "b_00"]
+        for split in ("train", "val"):
+            assert {s.scene for s in data.sentences(split)} == set(data.scenes(split))
+            assert list(data.scans(split)) == data.scenes(split)
+    assert fold_of("office_00") == fold_of("office_07")
 
 
 def test_the_sentences_of_a_broken_scan_count_as_wrong(data_folder, tmp_path):

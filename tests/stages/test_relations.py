@@ -168,7 +168,9 @@ CASES = [
     ("nested", "the cup on the table that is closest to the door", "cup/door"),
     ("nested", "the chair next to the table with a lamp on it", "chair/door"),
     ("nested", "the table that the lamp stands on", "table/door"),
+    ("nested", "the table the lamp is on", "table/door"),
     ("nested", "the table with the lamp", "table/door"),
+    ("places", "the door's chair", "chair/door"),
     ("nested", "the table without a lamp on it", "table/window"),
     ("nested", "the chair that is not near the window", "chair/door"),
     ("nested", "I want a bin. Not the one by the door.", "trash can/window"),
@@ -260,12 +262,20 @@ def test_a_thing_that_is_not_there_is_not_found(sentence, note):
         ("places", "the plant on the desk"),
         ("support", "the box in the cabinet"),
         ("support", "all the pictures under the table"),
+        ("nested", "the lamp under the table"),
+        ("nested", "the lamp next to the window"),
     ],
 )
 def test_a_thing_of_the_right_kind_that_does_not_fit_is_not_found(name, sentence):
     result = room(*ROOMS[name]).ground(sentence)
     assert not result.found
     assert "fits the rest" in result.notes[0]
+
+
+def test_an_unknown_noun_names_the_way_to_look_for_it(scene):
+    result = scene.ground("the globe on the table")
+    assert not result.found
+    assert 'don\'t know the word "globe"' in result.notes[0] and '".[open]"' in result.notes[0]
 
 
 def test_a_colour_cannot_rule_out_objects_that_have_none():

@@ -9,6 +9,7 @@ from pruneground.geometry.layout import Layout
 from pruneground.language.vocabulary import Vocabulary
 from pruneground.models import SHIPPED, Models
 from pruneground.progress import silent
+from pruneground.training.furnishing import Stock
 from pruneground.training.sentences.generator import generate
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
@@ -86,3 +87,18 @@ def test_generated_sentences_have_one_target_word_and_one_answer(living_room):
 
 def test_the_shipped_models_are_small():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 30e6
+
+
+def test_a_furnished_room_has_real_points_in_its_own_boxes(data_folder):
+    data = Dataset(data_folder)
+    scan, instances = Stock(data).furnish("b_00", np.random.default_rng(0))
+    shown = [item for item in data.objects["b_00"] if (instances == item.id).any()]
+    assert len(shown) >= 0.9 * len(data.objects["b_00"])
+    for item in shown:
+        assert item.box.contains(scan.xyz[instances == item.id], 0.15).mean() > 0.8
+
+
+def test_a_model_from_another_version_is_named(command, objects_file, tmp_path):
+    (tmp_path / "scorer.onnx").write_bytes((SHIPPED / "namer.onnx").read_bytes())
+    status, _, errors = command("ground", objects_file, "the chair", "--models", tmp_path)
+    assert status == 2 and "scorer.onnx is for another version" in errors

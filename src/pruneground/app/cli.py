@@ -40,6 +40,10 @@ ObjectsPath = Annotated[
     Path | None,
     typer.Option("--objects", metavar="FILE", help="Your own boxes for this scan, as JSON."),
 ]
+Fold = Annotated[
+    int | None,
+    typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
+]
 Length = Annotated[
     float, typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps.")
 ]
@@ -47,9 +51,11 @@ Length = Annotated[
 
 class Input(StrEnum):
     SCANS = "scans"
+    COLOURLESS = "colourless"
     SHAPES = "shapes"
     DETECTIONS = "detections"
     BOXES = "boxes"
+    UNLABELLED = "unlabelled"
 
 
 class Model(StrEnum):
@@ -57,6 +63,7 @@ class Model(StrEnum):
     NAMER = "namer"
     PERCEPTION = "perception"
     LANGUAGE = "language"
+    SIGHT = "sight"
 
 
 @app.callback(invoke_without_command=True)
@@ -235,6 +242,10 @@ def evaluate(
         list[Input] | None, typer.Option(help="Measure on this input only; may be repeated.")
     ] = None,
     split: Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")] = "val",
+    fold: Fold = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add faults, pruning, scores and absent kinds.")
+    ] = False,
     as_json: AsJson = False,
     *,
     options: "SceneOptions",
@@ -245,7 +256,9 @@ def evaluate(
 
     inputs = on or ([Input.SCANS] if _needs_points(options) else list(Input))
     with terminal.progress_bar() as progress:
-        rows = benchmarks.evaluate(Dataset(data), inputs, split=split, progress=progress, **options)
+        rows = benchmarks.evaluate(
+            Dataset(data, fold), inputs, split=split, details=details, progress=progress, **options
+        )
     terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
 
 
@@ -262,12 +275,15 @@ def train(
         list[Model] | None, typer.Option(help="Train this model only; may be repeated.")
     ] = None,
     length: Length = 1.0,
+    fold: Fold = None,
 ) -> None:
     """Train the built-in models on a data folder's train split."""
+    from pruneground.evaluation.dataset import Dataset
     from pruneground.training import train_models
 
     with terminal.progress_bar(log=True) as progress:
-        train_models(data, output, [model.value for model in only or Model], length, progress)
+        names = only or set(Model) - {Model.SIGHT}
+        train_models(Dataset(data, fold), output, names, length, progress)
     terminal.say(f"Use these models with --models {output}")
 
 
@@ -332,7 +348,8 @@ def _open(scan: Path, objects: Path | None, options: "SceneOptions") -> "Scene":
 
 def _needs_points(options: "SceneOptions") -> bool:
     """Whether a large model is to look at the scan. Bare boxes would show it nothing."""
-    return bool(options.get("vlm")) or options.get("grounder", "builtin") != "builtin"
+    looks = options.get("vlm") or options.get("open_vocabulary")
+    return bool(looks) or options.get("grounder", "builtin") != "builtin"
 
 
 @contextmanager

@@ -58,6 +58,15 @@ def _scene_options(
     grounder_precision: Annotated[
         Precision, typer.Option(help="The numbers that the checkpoint computes with.")
     ] = "float32",
+    open_vocabulary: Annotated[
+        bool,
+        typer.Option(
+            "--open-vocabulary", help="Also know things by sight. Downloads SigLIP, 0.8 GB."
+        ),
+    ] = False,
+    open_model: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Your own copy of that model.")
+    ] = None,
     vlm: VlmName = None,
     vlm_url: VlmUrl = None,
     vlm_boxes: VlmBoxes = None,

@@ -1,24 +1,26 @@
-"""Ask a data set's sentences through the public pipeline, and tabulate how often it is right."""
+"""Tabulate how often the pipeline is right on a data set, and why it is not."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Unpack
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import pairwise
+from random import Random
+from typing import TypeAlias, Unpack
 
-import numpy as np
-
-from pruneground.errors import InputError, VlmError
-from pruneground.evaluation.dataset import Dataset, Sentence, read_labelled
+from pruneground.errors import InputError
+from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence
+from pruneground.evaluation.inputs import INPUTS, Source, sources
 from pruneground.evaluation.metrics import Rate, rate
-from pruneground.evaluation.shapes import even_out
-from pruneground.geometry.box import iou
+from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask
+from pruneground.language.lexicon import Lexicon
+from pruneground.language.words import noun_key
+from pruneground.models import Models
 from pruneground.progress import Progress, silent
-from pruneground.result import Result
-from pruneground.scene import Scene, SceneOptions, load
+from pruneground.scene import Scene, SceneOptions
+from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, Scorer
 
-INPUTS = ("scans", "shapes", "detections", "boxes")
+_Measures: TypeAlias = dict[str, Callable[[Outcome], float]]
+
 _BY_IDENTITY = ("nr3d", "sr3d")  # these choose among true boxes, so they need no IoU
 _SUBSETS: dict[str, Callable[[Sentence], bool]] = {
     "overall": lambda s: True,
@@ -29,21 +31,9 @@ _SUBSETS: dict[str, Callable[[Sentence], bool]] = {
     "view-dependent": lambda s: s.view_dependent is True,
     "view-independent": lambda s: s.view_dependent is False,
 }
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one sentence went. Without a result, the scan or the sentence failed."""
-
-    sentence: Sentence
-    result: Result | None
-    overlap: float = 0.0
-    error: str | None = None
-
-    @property
-    def chose_target(self) -> bool:
-        matches = () if self.result is None else self.result.matches
-        return bool(matches) and matches[0].id == self.sentence.target
+_NOT_FOUND: _Measures = {"not found": lambda o: not o.found}
+_SCORE_BANDS = (0, 0.3, 0.5, 0.7, 0.9, 1)
+_MOST_ABSENT = 1000  # sentences for each input and data set
 
 
 @dataclass(frozen=True)
@@ -62,117 +52,98 @@ def evaluate(
     inputs: Sequence[str] = INPUTS,
     *,
     split: str = "val",
+    details: bool = False,
     progress: Progress = silent,
     **options: Unpack[SceneOptions],
 ) -> list[Row]:
-    """Return the report for each of these `INPUTS` that the data set has."""
+    """Return the report for each of these `INPUTS` that the data set has.
+
+    `details` adds rows on faults, pruning, scores, and sentences about absent kinds.
+    """
     # A wrong option is bad input, not a failure of every sentence.
     Scene.from_objects([{"label": "chair", "center": [0, 0, 0.5], "size": [1, 1, 1]}], **options)
+    scorer = Scorer(Models.at(options.get("models"))) if details else None
     rows: list[Row] = []
-    for source, openers in scene_openers(data, inputs, split, options):
-        by_identity = source == "boxes"
-        sentences = [
-            s
-            for s in data.sentences(split)
-            if s.scene in openers and (by_identity or s.dataset not in _BY_IDENTITY)
-        ]
-        if source == "shapes":
-            sentences = [s for s in sentences if s.target != 0]  # shape files lack object 0
+    for source in sources(data, inputs, split, options):
+        sentences = _askable(data.sentences(split), source)
+        if scorer is not None:
+            sentences += _absent(data, source, sentences, split, scorer.parser.lexicon)
         outcomes = []
-        for outcome in ask(data, sentences, openers):
+        for outcome in ask(data, source, sentences, scorer):
             outcomes.append(outcome)
-            progress(f"Measuring on {source}", len(outcomes) / len(sentences))
-        rows += _tabulate(source, outcomes, by_identity)
+            progress(f"Measuring on {source.name}", len(outcomes) / len(sentences))
+        for dataset in sorted({sentence.dataset for sentence in sentences}):
+            own = [outcome for outcome in outcomes if outcome.sentence.dataset == dataset]
+            groups = [*_accuracies(own, source), *(_details(own) if details else ())]
+            rows += [_row(source.name, dataset, *group) for group in groups if group[1]]
     if not rows:
         raise InputError(f"{data.root} has no {split} sentences for {' or '.join(inputs)}")
     return rows
 
 
-def scene_openers(
-    data: Dataset, inputs: Sequence[str], split: str, options: SceneOptions
-) -> Iterator[tuple[str, dict[str, Callable[[], Scene]]]]:
-    """Yield each source's name, and a way to open each of its scenes."""
-    if "scans" in inputs:
-        yield (
-            "scans",
-            {name: partial(load, path, **options) for name, path in data.scans(split).items()},
-        )
-    if "shapes" in inputs:
-        yield (
-            "shapes",
-            {
-                name: partial(_open_shapes, path, options)
-                for name, path in data.scans(split, "shapes").items()
-            },
-        )
-    lists = data.detections() if "detections" in inputs else {}
-    if "boxes" in inputs:
-        lists["boxes"] = data.objects
-    for source, scenes in lists.items():
-        yield (
-            source,
-            {
-                name: partial(Scene.from_objects, objects, **options)
-                for name, objects in scenes.items()
-            },
-        )
+def _askable(sentences: list[Sentence], source: Source) -> list[Sentence]:
+    return [
+        s
+        for s in sentences
+        if s.scene in source.openers
+        and (source.has_true_boxes or s.dataset not in _BY_IDENTITY)
+        and (source.name != "shapes" or s.target != 0)  # shape files lack object 0
+    ]
 
 
-def _open_shapes(path: Path, options: SceneOptions) -> Scene:
-    scan, instances = read_labelled(path)
-    if instances is not None:
-        scan, _ = even_out(scan, instances, np.random.default_rng(0))
-    return Scene.from_points(scan.xyz, **options)
+def _absent(
+    data: Dataset, source: Source, sentences: list[Sentence], split: str, lexicon: Lexicon
+) -> list[Sentence]:
+    """Move sentences to rooms that hold nothing of their target's kind."""
+    scenes, random = [scene for scene in data.scenes(split) if scene in source.openers], Random(0)
+    held = {scene: {noun_key(o.label or "") for o in data.objects[scene]} for scene in scenes}
+
+    @cache
+    def lacking(kind: str) -> list[str]:
+        return [s for s in scenes if all(lexicon.fit(kind, k) < ACCEPTABLE_FIT for k in held[s])]
+
+    moved = []
+    for dataset in sorted({sentence.dataset for sentence in sentences}):
+        own = [sentence for sentence in sentences if sentence.dataset == dataset]
+        for sentence in random.sample(own, min(len(own), _MOST_ABSENT)):
+            if rooms := lacking(noun_key(data.target(sentence).label or "")):
+                moved.append(replace(sentence, scene=random.choice(rooms), target=NO_TARGET))
+    return moved
 
 
-def ask(
-    data: Dataset,
-    sentences: Sequence[Sentence],
-    openers: Mapping[str, Callable[[], Scene]],
-) -> Iterator[Outcome]:
-    """Yield an outcome for every sentence, whatever goes wrong with it or its scene.
-
-    Only a VLM that cannot be asked stops the run.
-    """
-    by_scene = defaultdict(list)
-    for sentence in sentences:
-        by_scene[sentence.scene].append(sentence)
-    for name, own in by_scene.items():
-        try:
-            scene = openers[name]()
-        except Exception as error:
-            yield from (Outcome(sentence, None, error=str(error)) for sentence in own)
-            continue
-        for sentence in own:
-            true = data.target(sentence).box
-            try:
-                result = scene.ground(sentence.text)
-            except VlmError:
-                raise
-            except Exception as error:
-                yield Outcome(sentence, None, error=str(error))
-                continue
-            overlaps = (iou(m.aabb.low, m.aabb.high, true.low, true.high) for m in result.matches)
-            yield Outcome(sentence, result, float(next(overlaps, 0)))
+def _accuracies(
+    outcomes: list[Outcome], source: Source
+) -> Iterator[tuple[str, list[Outcome], _Measures]]:
+    measures: _Measures = {"accuracy": Outcome.is_right}
+    if not source.has_true_boxes:
+        measures = {"acc@0.25": Outcome.is_right, "acc@0.5": lambda o: o.is_right(TIGHT)}
+    for subset, belongs in _SUBSETS.items():
+        own = [o for o in outcomes if o.sentence.target != NO_TARGET and belongs(o.sentence)]
+        yield subset, own, measures | _NOT_FOUND
 
 
-def _tabulate(source: str, outcomes: list[Outcome], by_identity: bool) -> Iterator[Row]:
-    measures: dict[str, Callable[[Outcome], bool]] = {"accuracy": lambda o: o.chose_target}
-    if not by_identity:
-        measures = {"acc@0.25": lambda o: o.overlap >= 0.25, "acc@0.5": lambda o: o.overlap >= 0.5}
-    for dataset in sorted({outcome.sentence.dataset for outcome in outcomes}):
-        for subset, belongs in _SUBSETS.items():
-            own = [o for o in outcomes if o.sentence.dataset == dataset and belongs(o.sentence)]
-            if not own:
-                continue
-            scenes = [outcome.sentence.scene for outcome in own]
-            # A right box under "not found" is no answer that a user could act on.
-            answered = [o.result is not None and o.result.found for o in own]
-            rates = {
-                name: rate(
-                    [found and measure(o) for o, found in zip(own, answered, strict=True)], scenes
-                )
-                for name, measure in measures.items()
-            }
-            rates["not found"] = rate([not found for found in answered], scenes)
-            yield Row(source, dataset, subset, rates, sum(o.result is None for o in own))
+def _details(outcomes: list[Outcome]) -> Iterator[tuple[str, list[Outcome], _Measures]]:
+    true = [outcome for outcome in outcomes if outcome.sentence.target != NO_TARGET]
+    for fault in FAULTS:
+        yield f"fault: {fault}", true, {"share": partial(_has_fault, fault)}
+    yield "pruning", true, {"kept": lambda o: o.kept, "area": lambda o: o.area}
+    yield "absent", [o for o in outcomes if o.result and o.sentence.target == NO_TARGET], _NOT_FOUND
+    for low, high in pairwise(_SCORE_BANDS):
+        band = [o for o in true if o.found and low < _score(o) <= high]
+        yield f"score {low} to {high}", band, {"mean score": _score, "right": Outcome.is_right}
+
+
+def _has_fault(fault: str, outcome: Outcome) -> bool:
+    return outcome.fault == fault
+
+
+def _score(outcome: Outcome) -> float:
+    return outcome.result.matches[0].score if outcome.result else 0.0
+
+
+def _row(
+    source: str, dataset: str, subset: str, outcomes: list[Outcome], measures: _Measures
+) -> Row:
+    scenes = [outcome.sentence.scene for outcome in outcomes]
+    rates = {name: rate([*map(measure, outcomes)], scenes) for name, measure in measures.items()}
+    return Row(source, dataset, subset, rates, sum(o.result is None for o in outcomes))

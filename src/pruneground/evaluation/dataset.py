@@ -3,22 +3,25 @@
 import gzip
 import hashlib
 import json
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pruneground.errors import InputError
 from pruneground.formats import read_scan
 from pruneground.formats.objects_json import object_from_fields
-from pruneground.geometry.arrays import Ints
+from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 
+FOLDS = 5
+NO_TARGET = -1  # of a sentence that is asked in a room where nothing fits it
 _Row = TypeVar("_Row")
 
 
@@ -35,28 +38,60 @@ class Sentence:
     easy: bool | None = None
     view_dependent: bool | None = None
     relation: str | None = None
+    source: str | None = None
+
+
+class Pose(NamedTuple):
+    """What training may know of an object beyond its box: its mean point, and its front's x, y."""
+
+    centroid: Floats | None
+    facing: Floats | None
+
+
+def room_of(scene: str) -> str:
+    """Return the name that scans of one room share: all before the last underscore."""
+    return scene.rsplit("_", 1)[0]
+
+
+def fold_of(scene: str) -> int:
+    """Return the fold, from 1 to `FOLDS`, that a scene's room belongs to."""
+    return zlib.crc32(room_of(scene).encode()) % FOLDS + 1
 
 
 class Dataset:
-    """Reads each table once, when it is first used."""
+    """Reads each table once, when it is first used.
 
-    def __init__(self, root: str | Path) -> None:
-        self.root = Path(root)
+    With a `fold` from 1 to `FOLDS`, that share of the training rooms takes the place of "val".
+    """
+
+    def __init__(self, root: str | Path, fold: int | None = None) -> None:
+        self.root, self.fold = Path(root), fold
         if not (self.root / "benchmarks" / "splits.json").is_file():
             raise InputError(f"{self.root} is not a data folder: benchmarks/splits.json is missing")
 
     def scenes(self, split: str) -> list[str]:
         """Return the names of a split's scenes that have boxes."""
+        listed = self._listed_as(split)
         try:
-            names = json.loads((self.root / "benchmarks" / "splits.json").read_bytes())[split]
+            names = json.loads((self.root / "benchmarks" / "splits.json").read_bytes())[listed]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"benchmarks/splits.json does not list a {split!r} split") from error
-        return [name for name in names if name in self.objects]
+            raise InputError(f"benchmarks/splits.json does not list a {listed!r} split") from error
+        return [name for name in names if name in self.objects and self._keeps(split, name)]
 
     @cached_property
     def objects(self) -> dict[str, list[SceneObject]]:
         """The true objects of each scene."""
         return _by_scene(self._table("objects", lambda r: (r["scene"], object_from_fields(r))))
+
+    @cached_property
+    def poses(self) -> dict[tuple[str, int | str], Pose]:
+        """The pose of each true object, by scene and id."""
+
+        def entry(row: dict[str, Any]) -> tuple[tuple[str, int | str], Pose]:
+            values = (np.array(row[key], float) if row.get(key) else None for key in Pose._fields)
+            return (row["scene"], row["id"]), Pose(*values)
+
+        return dict(self._table("objects", entry))
 
     def detections(self) -> dict[str, dict[str, list[SceneObject]]]:
         """Return other detectors' objects, by source and scene."""
@@ -69,13 +104,17 @@ class Dataset:
 
     def sentences(self, split: str) -> list[Sentence]:
         """Return a split's sentences."""
-        return [sentence for sentence in self._sentences if sentence.split == split]
+        listed = self._listed_as(split)
+        own = (s for s in self._sentences if s.split == listed and self._keeps(split, s.scene))
+        # A matched sentence's answer was inferred: good enough to learn from, not to measure on.
+        return [s for s in own if split == "train" or s.source != "matched"]
 
     def phrases(self) -> list[tuple[str, int, list[str]]]:
         """Return noun phrases for training objects, as scene, object id and phrases."""
-        return self._table(
+        rows = self._table(
             "train_phrases", lambda r: (r["scene"], r["target"], r["phrases"]), optional=True
         )
+        return [row for row in rows if self._keeps("train", row[0])]
 
     def target(self, sentence: Sentence) -> SceneObject:
         """Return the object that a sentence means."""
@@ -87,7 +126,8 @@ class Dataset:
     def scans(self, split: str, folder: str = "scans") -> dict[str, Path]:
         """Return the split's files in `scans` or `shapes`, by scene."""
         suffix = ".ply" if folder == "scans" else ".npz"
-        paths = {name: self.root / folder / split / (name + suffix) for name in self.scenes(split)}
+        files = self.root / folder / self._listed_as(split)
+        paths = {name: files / (name + suffix) for name in self.scenes(split)}
         return {name: path for name, path in paths.items() if path.is_file()}
 
     def fingerprint(self, split: str) -> str:
@@ -97,10 +137,16 @@ class Dataset:
             self.root / "scans" / split,
             self.root / "shapes" / split,
         )
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(bytes(self.fold or 0))
         for path in sorted(path for folder in folders for path in folder.glob("*.*")):
             digest.update(path.read_bytes())
         return digest.hexdigest()
+
+    def _listed_as(self, split: str) -> str:
+        return "train" if self.fold else split
+
+    def _keeps(self, split: str, scene: str) -> bool:
+        return not self.fold or (fold_of(scene) == self.fold) == (split != "train")
 
     @cached_property
     def _sentences(self) -> list[Sentence]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pruneground.evaluation.dataset import room_of
+
 _RESAMPLES = 2000
 
 
@@ -20,11 +22,8 @@ class Rate:
 
 
 def rate(values: Sequence[float], scenes: Sequence[str]) -> Rate:
-    """Return the mean of per-sentence values, with an interval from resampling whole rooms.
-
-    Scans of one room share the name before their last underscore, as ScanNet's do.
-    """
-    _, room = np.unique([scene.rsplit("_", 1)[0] for scene in scenes], return_inverse=True)
+    """Return the mean of per-sentence values, with an interval from resampling whole rooms."""
+    _, room = np.unique([room_of(scene) for scene in scenes], return_inverse=True)
     sums, counts = np.bincount(room, np.asarray(values, float)), np.bincount(room)
     draws = np.random.default_rng(0).integers(len(counts), size=(_RESAMPLES, len(counts)))
     low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [0.025, 0.975])

@@ -72,6 +72,10 @@ class Box:
         """The greatest x, y and z of any corner."""
         return self.center + self.reach
 
+    def lean(self, point: Floats) -> Floats:
+        """Return where a point lies along x, y and z: from -0.5 at `low` to 0.5 at `high`."""
+        return (point - self.center) / (2 * self.reach + 1e-3)
+
     def corners(self) -> Floats:
         """Return the (8, 3) corners. Two share an edge when their row numbers differ in one bit."""
         return self.center + (_CORNERS * self.size) @ self.rotation.T

@@ -9,7 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
+
+SIDES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Layout:
         sides: (N, 3) the object's own length, width and height.
         rgb: (N, 3) mean colour from 0 to 255.
         squareness: (N,) from 0 for round to 1 for rectangular.
+        facings: (N, 2) the way each faces, and 0 if that is unknown.
         scores: (N,) belief that each is an object.
         names: Every label in use.
         label_probabilities: (N, names) each object's chance of each label.
@@ -33,13 +37,14 @@ class Layout:
     sides: Floats
     rgb: Floats
     squareness: Floats
+    facings: Floats
     scores: Floats
     names: tuple[str, ...]
     label_probabilities: Floats
     room: Floats
 
     @classmethod
-    def of(cls, objects: Sequence[SceneObject], room: Floats | None = None) -> Layout:
+    def of(cls, objects: Sequence[SceneObject], room: Box | None = None) -> Layout:
         """Gather objects. Without `room`, the room is the rectangle around them."""
         guesses = [item.label_probabilities or {item.label or "object": 1.0} for item in objects]
         columns = {name: n for n, name in enumerate(sorted({name for g in guesses for name in g}))}
@@ -49,6 +54,7 @@ class Layout:
         low = np.array([item.box.low for item in objects]).reshape(-1, 3)
         high = np.array([item.box.high for item in objects]).reshape(-1, 3)
         sizes = np.array([item.box.size for item in objects]).reshape(-1, 3)
+        corners = (low.min(axis=0), high.max(axis=0)) if room is None else (room.low, room.high)
         return cls(
             low=low,
             high=high,
@@ -57,10 +63,13 @@ class Layout:
                 -1, 3
             ),
             squareness=np.array([item.squareness for item in objects], float),
+            facings=np.array([[0, 0] if o.facing is None else o.facing for o in objects]).reshape(
+                -1, 2
+            ),
             scores=np.array([item.score for item in objects]),
             names=tuple(columns),
             label_probabilities=probabilities,
-            room=np.array([low.min(axis=0), high.max(axis=0)])[:, :2] if room is None else room,
+            room=np.array(corners)[:, :2],
         )
 
     def __len__(self) -> int:
@@ -72,7 +81,7 @@ class Layout:
 
     @cached_property
     def wall_gaps(self) -> Floats:
-        """(N, 4) distances to the room's +x, +y, -x and -y edges."""
+        """(N, 4) distances to the room's edge on each of its `SIDES`."""
         gaps = np.hstack([self.room[1] - self.high[:, :2], self.low[:, :2] - self.room[0]])
         return np.maximum(gaps, 0)
 

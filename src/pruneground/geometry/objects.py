@@ -24,6 +24,7 @@ class SceneObject:
         label_probabilities: Every name it may have. Empty when `label` is certain.
         rows: Which of the scan's points belong to it.
         squareness: Its outline from above, from 0 for round to 1 for rectangular.
+        facing: (2,) the x and y out of its front. The less sure that is, the shorter.
     """
 
     id: int | str
@@ -34,3 +35,4 @@ class SceneObject:
     label_probabilities: Mapping[str, float] = field(default_factory=dict)
     rows: Ints | None = None
     squareness: float | None = None
+    facing: Floats | None = None

@@ -19,6 +19,7 @@ class Mention:
     Attributes:
         span: Which words of the sentence.
         name: The noun, in the form under which it is looked up.
+        plural: Whether it was written as a plural.
         relation: How the subject stands to this thing; NONE for the target.
         nested: Whether that subject is the previous mention, not the target.
         negated: Whether the relation is denied.
@@ -27,6 +28,7 @@ class Mention:
 
     span: range
     name: str
+    plural: bool = False
     relation: Relation = Relation.NONE
     nested: bool = False
     negated: bool = False

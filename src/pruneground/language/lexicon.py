@@ -10,12 +10,13 @@ import numpy as np
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, SYNONYMS
-from pruneground.language.words import noun_key, singular
+from pruneground.language.words import is_plural, noun_key, singular
 
 _LONGEST_NAME = 5  # words
 _SYNONYM = 0.9
 _NARROWER = 0.6  # "chair" for an office chair
 _BROADER = 0.25  # "office chair" for a chair
+_SIBLING = 0.25  # of its last word's fit: "round table" for an end table
 
 _USUAL_NAME = {
     noun_key(other): name for name, others in SYNONYMS.items() for other in others.split(", ")
@@ -41,6 +42,7 @@ class Lexicon:
         self.confusions = confusions
         self._by_letters = _by_letters(tuple(self.names))
         self.fits = lru_cache(maxsize=4096)(self._fits)
+        self.fit = lru_cache(maxsize=2**18)(self._fit)
 
     def find(
         self, words: Sequence[str], labels: tuple[str, ...] = ()
@@ -62,12 +64,16 @@ class Lexicon:
                     break
             start += 1
 
-    def _fits(self, name: str, labels: tuple[str, ...]) -> Floats:
-        """Return (labels, 2): how well the name fits each label, and whether it is that label."""
+    def _fits(self, name: str, labels: tuple[str, ...], plural: bool = False) -> Floats:
+        """Return (labels, 3): how well the name fits, if it is that label, and if in its number."""
         keys = [self._by_letters.get(key.replace(" ", ""), key) for key in map(noun_key, labels)]
-        return np.array([(self.fit(name, key), name == key) for key in keys], float).reshape(-1, 2)
+        fits = [
+            (self.fit(name, key), name == key, name == key and is_plural(label) == plural)
+            for key, label in zip(keys, labels, strict=True)
+        ]
+        return np.array(fits, float).reshape(-1, 3)
 
-    def fit(self, name: str, label: str) -> float:
+    def _fit(self, name: str, label: str) -> float:
         """Return from 0 to 1 how well a name fits a label."""
         if name in ANYTHING:
             return float(label not in STRUCTURE)
@@ -84,7 +90,8 @@ class Lexicon:
             return max(fit, _NARROWER)
         if any(a.endswith(f" {b}") for a in (name, usual) for b in (label, usual_label)):
             return max(fit, _BROADER)
-        return fit
+        first, _, head = name.rpartition(" ")
+        return max(fit, _SIBLING * self.fit(head, label)) if first else fit
 
 
 @lru_cache(maxsize=4096)

@@ -16,10 +16,16 @@ from pruneground.geometry.arrays import Floats, softmax
 from pruneground.language.description import SPEAKER_NAME, Mention, Parse
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.relations import Relation
-from pruneground.language.rewording import reworded
 from pruneground.language.synonyms import ANYTHING, SPEAKER
 from pruneground.language.vocabulary import Vocabulary
-from pruneground.language.words import check_sentence, noun_key, ordinal_rank, singular, tokenize
+from pruneground.language.words import (
+    check_sentence,
+    is_plural,
+    noun_key,
+    ordinal_rank,
+    singular,
+    tokenize,
+)
 from pruneground.models import Models
 
 MAX_MENTIONS = 30
@@ -42,7 +48,10 @@ def find_mentions(
 ) -> list[Mention]:
     """Return the words that may name things, the speaker included."""
     found = lexicon.find(words, labels)
-    mentions = [Mention(span, "thing" if name in ANYTHING else name) for span, name in found]
+    mentions = [
+        Mention(span, "thing" if name in ANYTHING else name, is_plural(words[span[-1]]))
+        for span, name in found
+    ]
     taken = {place for mention in mentions for place in mention.span}
     mentions += [
         Mention(range(place, place + 1), SPEAKER_NAME)
@@ -61,9 +70,8 @@ def parser_inputs(
     for mention in mentions:
         if mention.name != SPEAKER_NAME:
             last = mention.span[-1]
-            plural = singular(words[last]) != words[last]
             hints[mention.span, 0] = 1
-            hints[last, 1:] = 1, plural, mention.name in seen, mention.name in ANYTHING
+            hints[last, 1:] = 1, mention.plural, mention.name in seen, mention.name in ANYTHING
             seen.add(mention.name)
     return vocabulary.inputs(words) | {"hints": hints}
 
@@ -90,7 +98,6 @@ class Parser:
         own_words = {word for label in labels for word in noun_key(label).split()}
         words = [self.vocabulary.correct(word, own_words) for word in typed]
         corrections = tuple((a, b) for a, b in zip(typed, words, strict=True) if a != b)
-        words = reworded(words, [span for span, _ in self.lexicon.find(words, labels)])
         mentions = find_mentions(self.lexicon, words, labels)
         if len(mentions) > MAX_MENTIONS:
             raise InputError(f"the sentence names more than {MAX_MENTIONS} things")

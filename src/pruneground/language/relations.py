@@ -30,6 +30,9 @@ class Relation(Enum):
     OPPOSITE = "across from"
     SEEN_FACING = "seen while facing"
     SEEN_FROM = "seen from"
+    FACING = "facing"
+    TURNED_FROM = "turned away from"
+    AT_END = "at the end of"
 
 
 def holds(

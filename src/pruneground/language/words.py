@@ -58,6 +58,12 @@ def singular(word: str) -> str:
     return _IRREGULAR.get(word, word.removesuffix("s"))
 
 
+def is_plural(name: str) -> bool:
+    """Whether a name's last word is a plural."""
+    last = [*re.findall(r"[^\W\d_]+", name.casefold())[-1:], ""][0]
+    return singular(last) != last
+
+
 @lru_cache(maxsize=65536)
 def noun_key(name: str) -> str:
     """Return the spelling that names are looked up by: "Office_Chairs 2" is "office chair"."""

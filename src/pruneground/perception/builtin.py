@@ -1,6 +1,6 @@
 """The built-in detector: patches, a tree of merges, and a consistent choice among its nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pruneground.geometry.scan import Scan
 from pruneground.geometry.surface import Surface, thin
 from pruneground.models import Models
 from pruneground.perception.merging import Candidates, merge
-from pruneground.perception.naming import namer_inputs, with_label
+from pruneground.perception.naming import guess, with_label
 from pruneground.perception.patches import Patches, describe_patches, network_inputs
 from pruneground.progress import Progress, silent
 
@@ -29,6 +29,7 @@ class BuiltinDetector:
 
     models: Models
     progress: Progress = silent
+    fold: int | None = None  # see `guess`
 
     def detect(self, scan: Scan) -> list[SceneObject]:
         """Return the objects, surest first."""
@@ -45,18 +46,23 @@ class BuiltinDetector:
 
         self.progress("Naming objects", 0.8)
         rows, starts = group_rows(patch_of_voxel[surface.voxel_of_point])
-        objects = []
+        objects, leans = [], []
         for number, node in enumerate(chosen):
             members = candidates.order[slice(*candidates.spans[node])]
             own = np.sort(np.concatenate([rows[starts[p] : starts[p + 1]] for p in members]))
             objects.append(_measure(number, chosen[node], scan, own, surface))
-        (box_logits,) = self.models.namer(namer_inputs(Layout.of(objects)))
+            middle = np.average(patches.centers[members], axis=0, weights=patches.areas[members])
+            leans.append(objects[-1].box.lean(middle))
+        by_box, facings = guess(Layout.of(objects), self.models, np.array(leans), self.fold)
         labels = self.models.judge.metadata["labels"]
         logits = label_logits[list(chosen)]
         if self.models.namer.metadata["labels"] == labels:
-            logits = logits * (1 - _NAMER_WEIGHT) + box_logits * _NAMER_WEIGHT
+            logits = logits * (1 - _NAMER_WEIGHT) + np.log(by_box) * _NAMER_WEIGHT
         chances = softmax(logits * _SHARPNESS)
-        return [with_label(item, row, labels) for item, row in zip(objects, chances, strict=True)]
+        return [
+            replace(with_label(item, row, labels), facing=facing)
+            for item, row, facing in zip(objects, chances, facings, strict=True)
+        ]
 
 
 def _choose(

@@ -10,12 +10,13 @@ from pruneground.errors import InputError
 from pruneground.geometry.arrays import bounds
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
+from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan, check_surface
 from pruneground.geometry.voxels import face_areas, fill_faces
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
-from pruneground.perception.naming import name_unlabelled
+from pruneground.perception.naming import completed
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.progress import Progress, silent
 
@@ -41,20 +42,21 @@ def prepare_scan(
 ) -> PreparedScan:
     """Find a scan's frame and objects."""
     points, notes = usable_points(scan)
+    frame = find_frame(points.xyz)
+    aligned = frame.scan_to_room(points)
+    room = Box.around(aligned.xyz)
     if detector is None:
         # Its imports are slow, and a cached scene never needs them.
         from pruneground.perception.builtin import BuiltinDetector
 
-        detector = BuiltinDetector(models, progress)
-    frame = find_frame(points.xyz)
-    aligned = frame.scan_to_room(points)
-    objects = name_unlabelled(detector.detect(aligned), models)
+        objects = tuple(BuiltinDetector(models, progress).detect(aligned))
+        layout = Layout.of(objects, room)
+    else:
+        objects, layout = completed(detector.detect(aligned), models, room)
     aabbs = {item: Box.around(points.xyz[item.rows]) for item in objects if item.rows is not None}
     if len({item.id for item in objects}) < len(objects):
         raise InputError("the detector gave two objects the same id")
-    return PreparedScan(
-        frame, Box.around(aligned.xyz), tuple(objects), aabbs, notes, lambda: points
-    )
+    return PreparedScan(frame, room, objects, layout, aabbs, notes, lambda: points)
 
 
 def prepare_objects(
@@ -74,12 +76,10 @@ def prepare_objects(
             raise InputError("no object lies inside the scan; give both in the same frame")
         frame = find_frame(points.xyz)
         corners = np.concatenate([corners, points.xyz])
-    placed = name_unlabelled(
-        [replace(item, box=frame.box_to_room(item.box)) for item in objects], models
-    )
     room = Box.around(frame.to_room(corners))
+    placed = [replace(item, box=frame.box_to_room(item.box)) for item in objects]
     return PreparedScan(
-        frame, room, tuple(placed), {}, notes, lambda: points, objects_are_given=True
+        frame, room, *completed(placed, models, room), {}, notes, lambda: points, True
     )
 
 

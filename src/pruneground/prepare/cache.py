@@ -12,6 +12,7 @@ import numpy as np
 from pruneground.formats.cache import cache_folder, caching
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
+from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.models import Models
@@ -55,7 +56,7 @@ def store(path: Path, prepared: PreparedScan) -> None:
         np.savez(entry, summary=np.frombuffer(text, np.uint8), rows=rows)
 
 
-def fetch(path: Path, load_file_points: Callable[[], Scan]) -> PreparedScan | None:
+def fetch(path: Path, load_file_points: Callable[[], Scan | None]) -> PreparedScan | None:
     """Return an entry, or None if it is missing or damaged."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
@@ -66,21 +67,14 @@ def fetch(path: Path, load_file_points: Callable[[], Scan]) -> PreparedScan | No
     for fields in summary["objects"]:
         aabb = _box(fields.pop("aabb"))
         own, rows = rows[: fields["rows"]], rows[fields["rows"] :]
-        rgb = None if fields["rgb"] is None else np.array(fields["rgb"])
-        objects.append(
-            SceneObject(**fields | {"box": _box(fields["box"]), "rgb": rgb, "rows": own})
-        )
+        vectors = {key: np.array(value) for key, value in fields.items() if isinstance(value, list)}
+        objects.append(SceneObject(**fields | vectors | {"box": _box(fields["box"]), "rows": own}))
         aabbs[objects[-1]] = aabb
     origin, rotation, metres_per_unit = summary["frame"]
     frame = Frame(np.array(origin), np.array(rotation), metres_per_unit)
-    return PreparedScan(
-        frame,
-        _box(summary["room"]),
-        tuple(objects),
-        aabbs,
-        tuple(summary["notes"]),
-        load_file_points,
-    )
+    room, notes = _box(summary["room"]), tuple(summary["notes"])
+    layout = Layout.of(objects, room)
+    return PreparedScan(frame, room, tuple(objects), layout, aabbs, notes, load_file_points)
 
 
 def _rows(item: SceneObject) -> Any:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.layout import Layout
@@ -21,6 +19,7 @@ class PreparedScan:
         frame: Where the room frame lies in the file.
         room: The box around the scan.
         objects: The objects in it.
+        layout: The same as columns. Where another detector scored them, its labels are doubted.
         file_aabbs: For objects with points, the tight box along the file's axes.
         notes: What was guessed or left out.
         load_file_points: Returns the points in the file's frame, or None if there are only boxes.
@@ -31,6 +30,7 @@ class PreparedScan:
     frame: Frame
     room: Box
     objects: tuple[SceneObject, ...]
+    layout: Layout
     file_aabbs: Mapping[SceneObject, Box]
     notes: tuple[str, ...]
     load_file_points: Callable[[], Scan | None]
@@ -45,8 +45,3 @@ class PreparedScan:
     def points(self) -> Scan | None:
         """The same points in the room frame."""
         return None if self.file_points is None else self.frame.scan_to_room(self.file_points)
-
-    @cached_property
-    def layout(self) -> Layout:
-        """The objects as columns."""
-        return Layout.of(self.objects, np.array([self.room.low[:2], self.room.high[:2]]))

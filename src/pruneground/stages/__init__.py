@@ -40,12 +40,14 @@ class Choice:
         score: From 0 to 1, the belief that it is the one meant.
         anchors: The objects that it was placed against.
         plausible: False if it is merely the best of a bad lot.
+        label: What to call it, if the grounder knows better than the detector.
     """
 
     item: SceneObject
     score: float
     anchors: tuple[SceneObject, ...] = ()
     plausible: bool = True
+    label: str | None = None
 
 
 class Pruner(Protocol):

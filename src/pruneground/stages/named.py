@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 from pruneground.errors import InputError, needing
+from pruneground.models import Models
+from pruneground.sight.calibration import Calibration
 from pruneground.spatiallm import Precision
 from pruneground.stages import Grounder, Pruner, Reformulator
 from pruneground.stages.ground.builtin import BuiltinGrounder
+from pruneground.stages.ground.by_sight import SightedGrounder
+from pruneground.stages.ground.looks import Looks
 from pruneground.stages.prune.builtin import BuiltinPruner
 from pruneground.stages.reformulate.builtin import BuiltinReformulator
 from pruneground.stages.scoring.scorer import Scorer
@@ -51,6 +56,14 @@ class NamedStages:
             from pruneground.stages.ground.llm import grounder_at
 
         return grounder_at(name, precision, self.scorer)
+
+    def sighted(self, grounder: Grounder, models: Models, encoder: str | Path | None) -> Grounder:
+        """Give the built-in grounder an open vocabulary."""
+        if not isinstance(grounder, BuiltinGrounder):
+            raise InputError("the open vocabulary works only with the built-in grounder")
+        calibration = Calibration.read(models.path("sight.npz"))
+        looks = Looks(str(encoder or calibration.model), self.cache)
+        return SightedGrounder(grounder, looks, calibration)
 
     def _means_vlm(self, stage: str, name: str) -> bool:
         check_choice(stage, name, get_args(StageName))

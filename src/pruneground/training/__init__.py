@@ -10,20 +10,20 @@ from pruneground.training.run import Run
 
 
 def train_models(
-    data_folder: Path, output: Path, names: Collection[str], length: float, progress: Progress
+    data: Dataset, output: Path, names: Collection[str], length: float, progress: Progress
 ) -> None:
     """Run the named recipes. Each reads earlier models from `output`, or else the package."""
-    data = Dataset(data_folder)
     if not data.scenes("train"):
-        raise InputError(f"{data_folder} has no objects in its train split")
+        raise InputError(f"{data.root} has no objects in its train split")
     with needing("train", "training"):
-        from pruneground.training import language, namer, perception, words
+        from pruneground.training import language, namer, perception, sight, words
 
         recipes = {
             "words": words.train_words,
             "namer": namer.train_namer,
             "perception": perception.train_perception,
             "language": language.train_language,
+            "sight": sight.train_sight,
         }
         run = Run(output, length, progress)
         run.claim(data.fingerprint("train"))

@@ -1,60 +1,65 @@
-"""Draw sentences to train on, real and generated, with rooms as a detector might give them."""
+"""Draw sentences to train on, real and generated, each with one way of seeing its room."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from random import Random
 
 import numpy as np
 
 from pruneground.evaluation.dataset import Dataset, Sentence
-from pruneground.geometry.arrays import Floats, Ints, Mask, softmax
+from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import Role
-from pruneground.language.words import tokenize
-from pruneground.models import Network
-from pruneground.perception.naming import namer_inputs
+from pruneground.language.words import noun_key, tokenize
 from pruneground.training import layouts
-from pruneground.training.rooms import label_numbers
+from pruneground.training.sentences.clauses import Setting
 from pruneground.training.sentences.generator import generate
+from pruneground.training.sentences.remarks import describe, misdescribe
 from pruneground.training.sentences.text import Text, Word
+from pruneground.training.sights import Sights
 
-_SHARES = {"generated": 0.55, "free": 0.3, "templated": 0.1, "phrase": 0.05}
-_DETECTED_SHARE = 0.25
+_SHARES = {
+    "generated": 0.41,
+    "loose": 0.11,
+    "false": 0.02,
+    "free": 0.26,
+    "templated": 0.13,
+    "phrase": 0.07,
+}
+_PERCEIVED_SHARE = 0.3  # of the examples whose room the detector has seen
 _ABSENT_SHARE = 0.2  # of the sentences that can be made false by taking their target away
+_DECOY_SHARE = 0.7  # of the real sentences whose target has no rival
 _MIRRORED = {"left": "right", "leftmost": "rightmost", "east": "west", "lefthand": "righthand"}
 _MIRRORED |= {right: left for left, right in _MIRRORED.items()}
 
 
 @dataclass(frozen=True)
 class Example:
-    """A sentence and its answers. Only generated sentences have true tags on their words."""
+    """A sentence and its answers. Only generated sentences have true tags and a known `view`."""
 
     words: Text
     layout: Layout
     answers: Ints
-    label: str
+    label: str = ""
     tagged: bool = False
     viewpoint: Viewpoint | None = None
     wants_all: bool = False
     absent: bool = False  # whether its answers are to be taken out of the room
+    view: Floats | None = None
 
 
 class Examples:
     """An endless source of examples from the train split."""
 
-    def __init__(self, data: Dataset, lexicon: Lexicon, namer: Network) -> None:
-        self._scenes = data.scenes("train")
-        self._layouts = {scene: Layout.of(data.objects[scene]) for scene in self._scenes}
+    def __init__(self, data: Dataset, lexicon: Lexicon, sights: Sights) -> None:
+        self._scenes, self._lexicon, self._sights = data.scenes("train"), lexicon, sights
         self._rows = {(s, o.id): row for s in self._scenes for row, o in enumerate(data.objects[s])}
-        self._labels = tuple(namer.metadata["labels"])
-        self._numbers = {
-            s: label_numbers(data.objects[s], list(self._labels)) for s in self._scenes
-        }
-        self._guesses: dict[str, Floats] = {
-            scene: namer(namer_inputs(layouts.jitter(layout, np.random.default_rng(0), 0.08)))[0]
-            for scene, layout in self._layouts.items()
-        }
+        self._namesakes = defaultdict(list)
+        for item in (item for scene in self._scenes for item in data.objects[scene]):
+            self._namesakes[item.label or "object"].append(item)
         sentences = [s for s in data.sentences("train") if (s.scene, s.target) in self._rows]
         phrases = [
             Sentence("", "train", scene, target, text)
@@ -67,6 +72,7 @@ class Examples:
             "templated": [s for s in sentences if s.relation],
             "phrase": phrases,
         }
+        self._weights = {source: _evening_weights(own) for source, own in self._real.items()}
         self._adjectives: dict[str, dict[int, list[Text]]] = {scene: {} for scene in self._scenes}
         for phrase in phrases:
             words = tokenize(phrase.text)
@@ -84,91 +90,91 @@ class Examples:
         """Return one example."""
         chooser = Random(int(random.integers(2**62)))
         (source,) = chooser.choices(list(_SHARES), list(_SHARES.values()))
-        scene, example = (
-            self._real_one(source, chooser)
-            if self._real.get(source)
-            else self._generated_one(chooser)
-        )
+        if self._real.get(source):
+            example = self._real_one(source, chooser, random)
+        else:
+            example = self._generated_one(source, chooser, random)
         layout = example.layout
-        if chooser.random() < 0.3:
+        if chooser.random() < 0.2:
+            outlines = random.beta(2, 1.2, len(layout))
             unknown = np.isnan(layout.squareness)
-            layout = replace(
-                layout,
-                squareness=np.where(unknown, random.beta(2, 1.2, len(layout)), layout.squareness),
-            )
-        if chooser.random() < 0.06 and not example.absent:
+            layout = replace(layout, squareness=np.where(unknown, outlines, layout.squareness))
+        if chooser.random() < 0.06 and len(example.answers):
             layout = layouts.without_colour(layout)
-        example = replace(example, layout=layout)
-        if chooser.random() < _DETECTED_SHARE:
-            return self._as_detected(example, scene, random)
-        kept = np.ones(len(layout), bool)
-        if chooser.random() < 0.15:
-            kept = ~layouts.is_structure(layout)
-        rows, answers = _rows_kept(example, kept)
-        layout = layouts.jitter(layouts.select(layout, rows), random, 0.01)
-        return replace(example, layout=layout, answers=answers)
+        return replace(example, layout=layout)
 
-    def _real_one(self, source: str, chooser: Random) -> tuple[str, Example]:
-        sentence = chooser.choice(self._real[source])
-        layout, words = self._layouts[sentence.scene], tokenize(sentence.text)
-        if chooser.random() < 0.5:
-            layout, words = layouts.mirror(layout), [_MIRRORED.get(word, word) for word in words]
+    def _real_one(self, source: str, chooser: Random, random: np.random.Generator) -> Example:
+        (sentence,) = chooser.choices(self._real[source], cum_weights=self._weights[source])
+        layout, words = self._sights.true(sentence.scene, random), tokenize(sentence.text)
         row = self._rows[sentence.scene, sentence.target]
-        return sentence.scene, Example(
-            [*map(Word, words)], layout, np.array([row]), _label(layout, row)
-        )
+        column = layout.label_probabilities[row].argmax()
+        example = Example([*map(Word, words)], layout, np.array([row]), layout.names[column])
+        if layout.label_probabilities[:, column].sum() == 1 and chooser.random() < _DECOY_SHARE:
+            example = self._with_decoys(example, random)
+        else:
+            example = self._as_seen(example, sentence.scene, random)
+        if chooser.random() < 0.5:
+            mirrored = [Word(_MIRRORED.get(word, word)) for word in words]
+            return replace(example, words=mirrored, layout=layouts.mirror(example.layout))
+        return example
 
-    def _generated_one(self, chooser: Random) -> tuple[str, Example]:
-        while True:
+    def _with_decoys(self, example: Example, random: np.random.Generator) -> Example:
+        """Give a lone target rivals from other rooms, or its sentence would teach nothing."""
+        layout, (target,) = example.layout, example.answers
+        named = {name for _, name in self._lexicon.find([word.text for word in example.words])}
+        unnamed = [
+            all(self._lexicon.fit(name, noun_key(label)) < 0.2 for name in named)
+            for label in layout.names
+        ]
+        spare = (layout.label_probabilities @ unnamed > 0) & ~layouts.is_structure(layout)
+        spare[target] = False
+        for _ in range(min(random.integers(1, 4), spare.sum())):
+            options = self._namesakes[example.label]
+            decoy = options[random.integers(len(options))]
+            layout, row = layouts.with_decoy(layout, decoy, target, spare, random)
+            spare[row] = False
+        return replace(example, layout=layouts.jitter(layout, random, 0.01))
+
+    def _generated_one(self, source: str, chooser: Random, random: np.random.Generator) -> Example:
+        made = None
+        while made is None:
             scene = chooser.choice(self._scenes)
-            layout = self._layouts[scene]
-            made = generate(
-                layouts.mirror(layout) if chooser.random() < 0.5 else layout,
-                self._adjectives[scene],
-                chooser,
-            )
-            if made is not None:
-                label = _label(layout, made.answers[0])
-                return scene, Example(
-                    made.words,
-                    made.layout,
-                    made.answers,
-                    label,
-                    True,
-                    made.viewpoint,
-                    made.wants_all,
-                    made.absolute
-                    and len(made.answers) < len(layout)
-                    and chooser.random() < _ABSENT_SHARE,
-                )
-
-    def _as_detected(self, example: Example, scene: str, random: np.random.Generator) -> Example:
-        """Blur the labels and boxes, lose some objects, and add fragments of others."""
-        whole, answers = _rows_kept(example, random.random(len(example.layout)) < 0.9)
-        rows = np.r_[whole, random.choice(whole, len(whole))]
-        fragment = np.arange(len(rows)) >= len(whole)
-        scores = np.where(
-            fragment, 0.06 + random.beta(1, 6, len(rows)), random.beta(3.5, 1.8, len(rows))
+            layout, phrases = self._sights.true(scene, random), self._adjectives[scene]
+            if source == "loose":
+                made = describe(Setting(layout, chooser), phrases)
+            elif source == "false":
+                made = misdescribe(Setting(layout, chooser))
+            else:
+                made = generate(layout, phrases, chooser)
+            # Some rooms allow no sentence of a kind.
+            source = source if chooser.random() < 0.97 else "generated"
+        can_be_absent = made.absolute and len(made.answers) < len(layout)
+        example = Example(
+            made.words,
+            made.layout,
+            made.answers,
+            tagged=True,
+            viewpoint=made.viewpoint,
+            wants_all=made.wants_all,
+            absent=can_be_absent and chooser.random() < _ABSENT_SHARE,
+            view=made.view,
         )
-        layout = layouts.jitter(
-            layouts.select(example.layout, rows), random, 0.01 + 0.2 * (1 - scores[:, None]) ** 3
-        )
-        shift = random.normal(0, 0.4, layout.low.shape) * fragment[:, None] * [1, 1, 0.2]
-        layout = layouts.with_corners(layout, layout.low + shift, layout.high + shift)
-        logits = self._guesses[scene][rows] + random.normal(0, 1, (len(rows), len(self._labels)))
-        logits[np.arange(len(rows)), self._numbers[scene][rows]] += random.uniform(0, 2) * ~fragment
-        chances = softmax(logits * np.where(fragment, 0.6, 0.9)[:, None])
-        layout = replace(layout, names=self._labels, label_probabilities=chances, scores=scores)
-        return replace(example, layout=layout, answers=answers)
+        return self._as_seen(example, scene, random)
+
+    def _as_seen(self, example: Example, scene: str, random: np.random.Generator) -> Example:
+        true, answers, sight = example.layout, example.answers, None
+        if not (example.absent or example.viewpoint) and random.random() < _PERCEIVED_SHARE:
+            sight = self._sights.perceived(scene, true, answers)
+        if sight is None:
+            needed, gone = (answers[:0], answers) if example.absent else (answers, answers[:0])
+            sight = self._sights.listed(scene, true, needed, gone, random)
+        else:
+            example = replace(example, view=None)
+        shown = np.flatnonzero(np.isin(sight.shows, answers))
+        return replace(example, layout=sight.layout, answers=shown)
 
 
-def _rows_kept(example: Example, kept: Mask) -> tuple[Ints, Ints]:
-    """Return the rows that stay in the room, and the answers' places among them."""
-    answering = np.isin(np.arange(len(kept)), example.answers)
-    kept[answering] = not example.absent
-    rows = np.flatnonzero(kept if kept.any() else ~answering)
-    return rows, np.flatnonzero(answering[rows])
-
-
-def _label(layout: Layout, row: int) -> str:
-    return layout.names[layout.label_probabilities[row].argmax()]
+def _evening_weights(sentences: list[Sentence]) -> list[float]:
+    """Return running weights under which a rare source or relation is not drowned by the rest."""
+    counts = Counter((s.dataset, s.relation) for s in sentences)
+    return list(accumulate(counts[s.dataset, s.relation] ** -0.5 for s in sentences))

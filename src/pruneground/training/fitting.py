@@ -16,9 +16,11 @@ import torch
 from torch import Tensor, nn
 
 from pruneground.formats.output import replacing
+from pruneground.training.muon import Muon
 from pruneground.training.run import Run
 
 _SAVE_EVERY = 200
+_NARROWEST_HIDDEN = 16
 
 
 def fit(
@@ -36,19 +38,13 @@ def fit(
     Each step is seeded by its number, so a resumed run ends where an unbroken one would.
     """
     checkpoint = run.work / f"{name}.pt"
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": decay},
-            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
-        ],
-        betas=(0.9, 0.98),
-        fused=True,
-    )
+    optimisers = _optimisers(network, decay)
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint, weights_only=True)
         network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         done = state["done"]
 
     network.train()
@@ -56,21 +52,24 @@ def fit(
     for step in range(done, steps):
         torch.default_generator.manual_seed(step)
         losses = losses_of_batch(step, np.random.default_rng(step))
-        optimiser.zero_grad()
+        network.zero_grad()
         torch.autograd.backward(torch.stack(list(losses.values())).sum())
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        for group in optimiser.param_groups:
-            # Warm up, hold, then decay over the last half: a run can be lengthened before then.
-            group["lr"] = rate * min(
-                (step + 1) / min(200, math.ceil(steps / 10)), 1, 2.02 - 2 * step / steps
-            )
-        optimiser.step()
+        # Warm up, hold, then decay over the last half: a run can be lengthened before then.
+        pace = min((step + 1) / min(200, math.ceil(steps / 10)), 1, 2.02 - 2 * step / steps)
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * pace
+            optimiser.step()
 
         for key, loss in losses.items():
             recent[key].append(loss.item())
         run.progress(f"Training the {name}", (step + 1) / steps)
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == steps:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            state = {
+                "network": network.state_dict(),
+                "optimisers": [optimiser.state_dict() for optimiser in optimisers],
+            }
             with replacing(checkpoint) as file:
                 torch.save(state | {"done": step + 1}, file)
             means = {key: round(float(np.mean(values)), 4) for key, values in recent.items()}
@@ -78,6 +77,25 @@ def fit(
                 print(json.dumps({"step": step + 1} | means), file=curve)
             recent.clear()
     network.eval()
+
+
+def _optimisers(network: nn.Module, decay: float) -> list[torch.optim.Optimizer]:
+    """Return Muon for the hidden layers, and AdamW for tables, narrow layers and biases."""
+    tables = {layer.weight for layer in network.modules() if isinstance(layer, nn.Embedding)}
+    hidden: list[Tensor] = []
+    narrow: list[Tensor] = []
+    biases: list[Tensor] = []
+    for weight in network.parameters():
+        is_hidden = min(weight.shape) >= _NARROWEST_HIDDEN and weight not in tables
+        (biases if weight.ndim < 2 else hidden if is_hidden else narrow).append(weight)
+    groups = [{"params": narrow, "weight_decay": decay}, {"params": biases, "weight_decay": 0}]
+    return [Muon(hidden, decay), torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)]
+
+
+def mean_losses(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """Average the losses of networks that are trained side by side."""
+    keys = dict.fromkeys(key for losses in members for key in losses)
+    return {key: torch.stack([m[key] for m in members if key in m]).mean() for key in keys}
 
 
 def tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
@@ -93,7 +111,8 @@ def export(
     metadata: Mapping[str, Any] | None = None,
 ) -> None:
     """Save a network as ONNX. `varying` lists the axes of each input whose length may change."""
-    names = list(inspect.signature(network.forward).parameters)
+    member = getattr(network, "members", [network])[0]
+    names = list(inspect.signature(member.forward).parameters)
     traced = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(

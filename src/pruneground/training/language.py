@@ -15,6 +15,7 @@ from pruneground.evaluation.dataset import Dataset
 from pruneground.language.description import SPEAKER_NAME, Mention
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import RELATIONS, Role, find_mentions, parser_inputs
+from pruneground.language.relations import view_axes
 from pruneground.language.synonyms import ANYTHING
 from pruneground.language.vocabulary import Vocabulary
 from pruneground.language.words import NUMBERS, ORDINALS, noun_key, ordinal_rank
@@ -22,22 +23,26 @@ from pruneground.models import Models
 from pruneground.stages.scoring.graph import ALL_MARGIN, Graph, build_graph
 from pruneground.training.confusions import learn_lexicon
 from pruneground.training.examples import Example, Examples
-from pruneground.training.fitting import export, fit, tensors
+from pruneground.training.fitting import export, fit, mean_losses, tensors
+from pruneground.training.networks.committees import Scorers, Taggers
 from pruneground.training.networks.layers import take
 from pruneground.training.networks.scorer import Scorer
 from pruneground.training.networks.tagger import Tagger
 from pruneground.training.run import Run
 from pruneground.training.sentences import wording
+from pruneground.training.sentences.text import Word
+from pruneground.training.sights import Sights
 from pruneground.training.words import training_words
 
-STEPS = 12_000
+STEPS = 5000
+_MEMBERS = 3
 _BATCH = 64
 _LENGTH_GROUPS = 3  # sentences of like length share a pass, which saves padding
 _LONGEST = 60  # words
 # An example costs more to make than to learn from, so steps draw from a sliding window of them.
-_NEW_PER_STEP = 20
+_NEW_PER_STEP = 26
 _WINDOW = 6000
-_WORD_DROPOUT = 0.04
+_WORD_DROPOUT = 0.05
 _NOUN_DROPOUT = 0.3
 _UNKNOWN_NOUN_SHARE = 0.06
 
@@ -71,7 +76,12 @@ class _Reader(nn.Module):
         tagged = example.words[:_LONGEST]
         words = [self.vocabulary.correct(word.text) for word in tagged]
         mentions = find_mentions(self.lexicon, words)
+        listed = list(mentions)
         if example.tagged:
+            if Word("one", Role.NOUN, is_target=True) in tagged:
+                place = next(place for place, word in enumerate(tagged) if word.is_target)
+                mentions.append(Mention(range(place, place + 1), "thing"))
+                mentions.sort(key=lambda mention: mention.span.start)
             targets = [n for n, m in enumerate(mentions) if tagged[m.span[-1]].is_target]
         else:
             label = noun_key(example.label)
@@ -79,10 +89,12 @@ class _Reader(nn.Module):
                 [0.01 if m.name in ANYTHING else self.lexicon.fit(m.name, label) for m in mentions]
             )
             targets = np.flatnonzero((fits > 0.02) & (fits >= 0.5 * fits.max(initial=0))).tolist()
+            # A later plural is the target's company, as in "a chair, next to other chairs".
+            targets = [n for n in targets if n == targets[0] or not mentions[n].plural]
 
         # Hide some nouns, so that the tagger finds unknown ones by their place in the sentence.
         shown, hinted = list(words), []
-        for mention in mentions:
+        for mention in listed:
             if mention.name != SPEAKER_NAME and random.random() < _UNKNOWN_NOUN_SHARE:
                 shown[mention.span[-1]] = random.choice(
                     ["", self.unfamiliar[random.integers(len(self.unfamiliar))]]
@@ -127,7 +139,7 @@ class _Reader(nn.Module):
                 graphs.append((graph, len(heads)))
                 state_rows.append(start + heads)
                 is_target.append(np.arange(len(heads)) == target)
-                answers.append((right, example.wants_all))
+                answers.append((right, example))
 
         losses = _tag_losses(batch, roles, relations, flags, wants_all)
         losses["target word"] = torch.stack(pointer_losses).mean() * 0.5
@@ -140,6 +152,7 @@ class _Reader(nn.Module):
             )
             baselines = torch.tensor([graph.baseline for graph, _ in graphs])
             losses |= _choice_losses(beliefs.logsumexp(1), baselines, first_nodes, answers)
+            losses["view"] = _view_loss(beliefs, first_nodes, answers)
         return losses
 
     def _tag(self, group: list[_Read]) -> list[Tensor]:
@@ -215,7 +228,7 @@ def _joined(graphs: Sequence[tuple[Graph, int]]) -> tuple[dict[str, Any], list[i
 
 
 def _choice_losses(
-    scores: Tensor, baselines: Tensor, first_nodes: list[int], answers: list[tuple[Any, bool]]
+    scores: Tensor, baselines: Tensor, first_nodes: list[int], answers: list[tuple[Any, Example]]
 ) -> dict[str, Tensor]:
     places = np.arange(max(len(right) for right, _ in answers))
     valid = torch.from_numpy(places < np.array([len(right) for right, _ in answers])[:, None])
@@ -228,10 +241,25 @@ def _choice_losses(
     margins = scores - scores.amax(1, keepdim=True) + ALL_MARGIN
     each = functional.binary_cross_entropy_with_logits(margins, truth.float(), reduction="none")
     every = (each * valid).sum(1) / valid.sum(1).sqrt()
-    choice = torch.where(torch.tensor([wants_all for _, wants_all in answers]), every, one)
+    choice = torch.where(torch.tensor([e.wants_all for _, e in answers]), every, one)
     present = truth.any(1).float()
     absence = functional.binary_cross_entropy_with_logits(scores.logsumexp(1) - baselines, present)
     return {"choice": 2 * (choice * present).mean(), "absence": absence}
+
+
+def _view_loss(
+    beliefs: Tensor, first_nodes: list[int], answers: list[tuple[Any, Example]]
+) -> Tensor:
+    """Tie the scorer's views to the true ones, or it may learn a mirrored left and right."""
+    nodes, views = [], []
+    for first, (right, example) in zip(first_nodes, answers, strict=True):
+        if example.view is not None and right.any():
+            axes = view_axes(example.viewpoint.heading if example.viewpoint else 0)
+            nodes.append(first + right.argmax())
+            views.append((axes[:, 1] @ example.view).argmax())
+    chances = take(beliefs, torch.tensor(nodes, dtype=torch.int64)).log_softmax(1)
+    truth = torch.tensor(views, dtype=torch.int64)
+    return functional.nll_loss(chances, truth, reduction="sum") / len(answers)
 
 
 def _familiar_words(data: Dataset, lexicon: Lexicon) -> list[str]:
@@ -246,20 +274,24 @@ def train_language(data: Dataset, run: Run) -> None:
     """Write `parser.onnx` and `scorer.onnx`."""
     models, lexicon = Models(run.output), learn_lexicon(data)
     vocabulary = Vocabulary(models.path("words.npz"), _familiar_words(data, lexicon))
-    examples = Examples(data, lexicon, models.namer)
+    examples = Examples(data, lexicon, Sights(data, models, run))
     torch.manual_seed(0)
-    reader = _Reader(vocabulary, lexicon, examples.draw(np.random.default_rng(0)))
+    sample = examples.draw(np.random.default_rng(0))
+    readers = [_Reader(vocabulary, lexicon, sample) for _ in range(_MEMBERS)]
 
     @lru_cache(maxsize=2 * _WINDOW)
     def example(seed: int) -> _Read:
         random = np.random.default_rng([1, seed])
-        return reader.read(examples.draw(random), random)
+        return readers[0].read(examples.draw(random), random)
 
     def losses(step: int, random: np.random.Generator) -> dict[str, Tensor]:
-        seeds = step * _NEW_PER_STEP + random.integers(_WINDOW, size=_BATCH)
-        return reader.losses([example(seed) for seed in seeds.tolist()])
+        seeds = step * _NEW_PER_STEP + random.integers(_WINDOW, size=(_MEMBERS, _BATCH))
+        batches = ([example(seed) for seed in own] for own in seeds.tolist())
+        return mean_losses([*map(_Reader.losses, readers, batches)])
 
-    fit("scorer", reader, losses, run, steps=run.scaled(STEPS), rate=2.5e-3, decay=0.1)
+    network = nn.ModuleList(readers)
+    fit("scorer", network, losses, run, steps=run.scaled(STEPS), rate=2.5e-3, decay=0.15)
+    tagger, scorer = Taggers(r.tagger for r in readers), Scorers(r.scorer for r in readers)
 
     sentence = tensors(
         {k: v[None] for k, v in parser_inputs(vocabulary, ["a", "chair"], []).items()}
@@ -269,12 +301,10 @@ def train_language(data: Dataset, run: Run) -> None:
         "names": lexicon.names,
         "confusions": lexicon.confusions,
     }
-    export(
-        reader.tagger, run.output / "parser.onnx", sentence, {k: [1] for k in sentence}, metadata
-    )
+    export(tagger, run.output / "parser.onnx", sentence, {k: [1] for k in sentence}, metadata)
     graph = {
-        "readings": reader.tagger(**sentence)[0][0].detach(),
+        "readings": tagger(*(sentence[k] for k in ("vectors", "numbers", "hints")))[0][0].detach(),
         "is_target": torch.tensor([1.0, 0.0]),
     }
-    graph |= tensors(reader.sample)
-    export(reader.scorer, run.output / "scorer.onnx", graph, {name: [0] for name in graph})
+    graph |= tensors(readers[0].sample)
+    export(scorer, run.output / "scorer.onnx", graph, {name: [0] for name in graph})

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import iou
@@ -17,19 +16,11 @@ from pruneground.perception.patches import network_inputs
 from pruneground.training.fitting import export, fit, tensors
 from pruneground.training.networks.layers import take
 from pruneground.training.networks.segmenter import Judge, Segmenter
-from pruneground.training.rooms import (
-    LabelledRoom,
-    common_labels,
-    load_room,
-    make_room,
-    save_room,
-    vary,
-)
+from pruneground.training.rooms import LabelledRoom, Rooms, vary
 from pruneground.training.run import Run
 
-STEPS = 24_000
+STEPS = 14_000
 WIDTH = 96
-_GENERATED_ROOMS = 80
 _CANDIDATES_PER_STEP = 256
 
 
@@ -102,36 +93,17 @@ def _true_quality(room: LabelledRoom, candidates: Candidates) -> tuple[Floats, I
     return (overlaps.max(axis=1) + by_box).astype(np.float64) / 2 * (matched > 0), matched
 
 
-def prepare_rooms(data: Dataset, labels: list[str], run: Run) -> list[Path]:
-    """Write the variations of every training room that are not there yet."""
-    scans, shapes = data.scans("train"), data.scans("train", "shapes")
-    if not scans and not shapes:
-        raise InputError(f"{data.root} has no scans in scans/train or shapes/train")
-    sources: list[Path | None] = [None] * run.scaled(_GENERATED_ROOMS)
-    for path in scans.values():
-        sources += [path] * run.scaled(6 if path.with_suffix(".labels.npz").exists() else 3)
-    sources += [*shapes.values()] * run.scaled(3)
-    paths = [run.work / f"room-{seed}.npz" for seed in range(len(sources))]
-    for seed, (source, path) in enumerate(zip(sources, paths, strict=True)):
-        run.progress("Preparing rooms", seed / len(paths))
-        if not path.exists():
-            save_room(make_room(data, source, labels, seed), path)
-    return paths
-
-
 def train_perception(data: Dataset, run: Run) -> None:
     """Write `segmenter.onnx` and `judge.onnx`."""
-    labels = common_labels(data)
-    paths = prepare_rooms(data, labels, run)
+    rooms = Rooms(data, run)
     torch.manual_seed(0)
-    network = _Perception(labels)
+    network = _Perception(rooms.labels)
 
     def losses(step: int, random: np.random.Generator) -> dict[str, Tensor]:
-        room = load_room(paths[random.integers(len(paths))])
-        return network.losses(vary(room, random), random)
+        return network.losses(vary(rooms[int(random.integers(len(rooms)))], random), random)
 
-    fit("segmenter", network, losses, run, steps=run.scaled(STEPS), rate=1.5e-3)
-    _export(network, load_room(paths[0]), labels, run.output)
+    fit("segmenter", network, losses, run, steps=run.scaled(STEPS), rate=2e-3, decay=0.1)
+    _export(network, rooms[0], rooms.labels, run.output)
 
 
 @torch.no_grad()

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pruneground.alignment import floor_height
+from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out, paint
 from pruneground.formats.output import replacing
@@ -20,9 +22,12 @@ from pruneground.language.words import noun_key
 from pruneground.perception.patches import Patches, describe_patches
 from pruneground.synthetic.furniture import KINDS
 from pruneground.synthetic.layouts import random_room
+from pruneground.training.furnishing import Stock, labelled_files
+from pruneground.training.run import Run
 
 OTHER = "object"
 _LEAST_EXAMPLES = 15
+_GENERATED_ROOMS = 80
 
 
 class LabelledRoom(NamedTuple):
@@ -60,22 +65,69 @@ def label_numbers(objects: list[SceneObject], labels: list[str]) -> Ints:
     return np.array([places.get(key, places.get(key.split(" ")[-1], 0)) for key in keys])
 
 
-def make_room(data: Dataset, source: Path | None, labels: list[str], seed: int) -> LabelledRoom:
-    """Return one variation of a scan, of a shape file or, without a source, of a generated room."""
-    random = np.random.default_rng(seed)
-    if source is None:
-        generated = random_room(seed)
-        scan, instances, objects = generated.scan(spacing=random.uniform(0.018, 0.03), seed=seed)
-        if random.random() < 0.4:
-            scan = paint(scan, instances, objects, random)
-    else:
-        objects = data.objects[source.stem]
-        scan, known = read_labelled(source)
-        instances = owners_from_boxes(scan.xyz, objects) if known is None else known
-        if source.suffix == ".npz":
-            scan, instances = even_out(scan, instances, random)
-            scan = paint(scan, instances, objects, random)
+class Rooms:
+    """Every training room, in several variations. Each is made once, and kept in the run's folder.
 
+    Rooms are generated, or read from scans and shape files, or furnished from a scene's boxes.
+    """
+
+    def __init__(self, data: Dataset, run: Run) -> None:
+        self._data, self._folder, self.labels = data, run.work, common_labels(data)
+        scans, shapes = data.scans("train"), data.scans("train", "shapes")
+        if not scans and not shapes:
+            raise InputError(f"{data.root} has no scans in scans/train or shapes/train")
+        self._sources: list[Path | str | None] = [None] * run.scaled(_GENERATED_ROOMS)
+        labelled = labelled_files(data).values()
+        for path in scans.values():
+            self._sources += [path] * run.scaled(6 if path in labelled else 3)
+        self._sources += [*shapes.values()] * run.scaled(3)
+        if labelled:
+            self._sources += data.scenes("train")[: run.scaled(len(data.scenes("train")))]
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __getitem__(self, number: int) -> LabelledRoom:
+        path = self._folder / f"room-{number}.npz"
+        if not path.exists():
+            random = np.random.default_rng(number)
+            _save(_cut(*self._points(number, random), self.labels, random), path)
+        with np.load(path) as arrays:
+            patches = Patches._make(arrays[name] for name in Patches._fields)
+            return LabelledRoom(patches, arrays["counts"], arrays["corners"], arrays["labels"])
+
+    @cached_property
+    def _stock(self) -> Stock:
+        return Stock(self._data)
+
+    def _points(
+        self, number: int, random: np.random.Generator
+    ) -> tuple[Scan, Ints, list[SceneObject]]:
+        source = self._sources[number]
+        if source is None:
+            spacing = random.uniform(0.018, 0.03)
+            scan, instances, objects = random_room(number).scan(spacing=spacing, seed=number)
+            unpainted = random.random() < 0.4
+        elif isinstance(source, str):
+            objects, unpainted = self._data.objects[source], True
+            scan, instances = self._stock.furnish(source, random)
+        else:
+            objects, unpainted = self._data.objects[source.stem], source.suffix == ".npz"
+            scan, known = read_labelled(source)
+            instances = owners_from_boxes(scan.xyz, objects) if known is None else known
+            if unpainted:
+                scan, instances = even_out(scan, instances, random)
+        return paint(scan, instances, objects, random) if unpainted else scan, instances, objects
+
+
+def _cut(
+    scan: Scan,
+    instances: Ints,
+    objects: list[SceneObject],
+    labels: list[str],
+    random: np.random.Generator,
+) -> LabelledRoom:
+    """Thin, turn and shake a room's points, and cut them into patches."""
     rows = np.flatnonzero(random.random(len(scan)) < random.choice([1, 1, 70_000 / len(scan)]))
     turn = random.uniform(-0.8, 0.8) if random.random() < 0.15 else random.normal(0, 0.02)
     xyz = scan.xyz[rows] @ turn_about_z(turn) + random.normal(
@@ -115,18 +167,12 @@ def owners_from_boxes(xyz: Floats, objects: list[SceneObject]) -> Ints:
     return owners
 
 
-def save_room(room: LabelledRoom, path: Path) -> None:
+def _save(room: LabelledRoom, path: Path) -> None:
     arrays: dict[str, Any] = room.patches._asdict() | {
         "nearby": room.patches.nearby.astype(np.uint16)
     }
     with replacing(path) as file:
         np.savez(file, **arrays, counts=room.counts, corners=room.corners, labels=room.labels)
-
-
-def load_room(path: Path) -> LabelledRoom:
-    with np.load(path) as arrays:
-        patches = Patches._make(arrays[name] for name in Patches._fields)
-        return LabelledRoom(patches, arrays["counts"], arrays["corners"], arrays["labels"])
 
 
 def vary(room: LabelledRoom, random: np.random.Generator) -> LabelledRoom:
@@ -144,7 +190,10 @@ def vary(room: LabelledRoom, random: np.random.Generator) -> LabelledRoom:
     corners = moved(np.stack([patches.low, patches.high], axis=1))
     colours, seams = patches.colours.copy(), patches.seams.copy()
     light = np.exp(random.normal(0, 0.15) + random.normal(0, 0.04, 3))
-    colours[:, :3] = np.minimum(colours[:, :3] * light, 1)
+    # An exact mean colour would let the network recognise the object instead of its kind.
+    count = len(room.labels)
+    tints = np.exp(random.normal(0, 0.1, (count, 1)) + random.normal(0, 0.025, (count, 3)))
+    colours[:, :3] = np.minimum(colours[:, :3] * light * tints[room.counts.argmax(axis=1)], 1)
     contrast = np.exp(random.normal(0, 0.2))
     colours[:, 3] *= contrast
     seams[..., 3] *= contrast

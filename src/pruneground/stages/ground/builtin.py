@@ -82,9 +82,11 @@ class BuiltinGrounder:
                 if query.viewpoint is None:
                     query.notes.append("The sentence depends on where you stand; give a viewpoint.")
             elif not (self.scorer.kind_chances(layout, name) >= PLAUSIBLE).any():
-                known = name in self.scorer.parser.lexicon.names
-                query.notes.append(
-                    f"No {name} was recognised in the scene."
-                    if known
-                    else f'"{name}" is not the name of a thing that I know.'
-                )
+                query.notes.append(self._why_missing(scan, name, name == parse.target_name))
+
+    def _why_missing(self, scan: PreparedScan, name: str, is_target: bool) -> str:
+        listed = scan.objects_are_given and name in self.scorer.parser.lexicon.names
+        if listed or name in scan.layout.names or self.scorer.can_perceive(name):
+            return f"No {name} was recognised in the scene."
+        hint = ' To look for it in a scan, add --open-vocabulary after: pip install ".[open]"'
+        return f'I don\'t know the word "{name}".' + hint * is_target

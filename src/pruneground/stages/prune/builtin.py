@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pruneground.geometry.arrays import Floats, Mask, softmax
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.geometry.region import Region
+from pruneground.geometry.region import SMALLEST_SIDE, Region
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Query
-from pruneground.stages.scoring.scorer import Scorer
+from pruneground.stages.scoring.scorer import Ranking, Scorer
 
-_BELIEF_KEPT = 0.95
-_MARGIN = 0.1  # metres
-_ANCHOR_REACH = 0.5  # metres around the best target, within which its anchors are kept too
+_PRICE = 0.6  # the belief that is worth searching the whole floor for
+_CAUTION = 0.8  # flattens the scorer's beliefs
+_MARGIN = 0.05  # metres
+_ANCHOR_REACH = 0.2  # metres around the best target, within which its anchors are kept too
+_PLACES_PER_SIDE = 12
 
 
 @dataclass(frozen=True)
@@ -26,25 +29,44 @@ class BuiltinPruner:
         if not plausible.any():
             return Region.whole(scan.room)
         layout, ranking = scan.layout, self.scorer.rank(scan, query)
-        chances = ranking.chances(query.parse.wants_all)
+        low, high = layout.low[ranking.rows, :2] - _MARGIN, layout.high[ranking.rows, :2] + _MARGIN
+        needed = np.zeros(len(low), bool)
+        needed[0] = needed[plausible[ranking.rows].argmax()] = True
         if query.parse.wants_all:
-            likely = chances > 0.3
+            likely = needed | (ranking.chances(wants_all=True) > 0.3)
         else:
-            likely = np.cumsum(chances) - chances < _BELIEF_KEPT
-        likely[plausible[ranking.rows].argmax()] = True
-        rows = ranking.rows[likely]
-        corners = [layout.low[rows] - _MARGIN, layout.high[rows] + _MARGIN]
-
-        near_low, near_high = (
-            layout.low[rows[0]] - _ANCHOR_REACH,
-            layout.high[rows[0]] + _ANCHOR_REACH,
-        )
-        for row in ranking.anchors[0].values():
-            low, high = (
-                np.maximum(layout.low[row], near_low),
-                np.minimum(layout.high[row], near_high),
-            )
-            if (low < high)[:2].all() and scan.objects[row].label not in STRUCTURE:
-                corners.append(np.array([low, high]))
-        points = np.concatenate(corners)
+            price = _PRICE / max(scan.room.size[:2].prod(), SMALLEST_SIDE**2)
+            likely = _worth_keeping(low, high, softmax(ranking.logits * _CAUTION), needed, price)
+        points = np.vstack([low[likely], high[likely], *_near_anchors(scan, ranking)])
         return Region.over(points.min(axis=0), points.max(axis=0), scan.room)
+
+
+def _worth_keeping(low: Floats, high: Floats, beliefs: Floats, needed: Mask, price: float) -> Mask:
+    """Mark the boxes in the rectangle that holds the most belief, less a `price` for its area."""
+    holds, widths = [], []
+    for starts, ends in zip(low.T, high.T, strict=True):
+        first, last = -_places(-starts, needed)[:, None], _places(ends, needed)
+        inside = (starts >= first[..., None]) & (ends <= last[:, None])
+        holds.append(inside.reshape(-1, len(beliefs)))
+        widths.append(np.maximum(last - first, SMALLEST_SIDE).ravel())
+    gains = (holds[0] * beliefs) @ holds[1].T - price * np.outer(*widths)
+    along_x, along_y = np.unravel_index(gains.argmax(), gains.shape)
+    return np.asarray(holds[0][along_x] & holds[1][along_y])
+
+
+def _places(edges: Floats, needed: Mask) -> Floats:
+    """Return the places that a side may take: a few of the edges, from the needed ones outwards."""
+    beyond = np.sort(edges[edges >= edges[needed].max()])
+    return beyond[np.linspace(0, len(beyond) - 1, min(len(beyond), _PLACES_PER_SIDE), dtype=int)]
+
+
+def _near_anchors(scan: PreparedScan, ranking: Ranking) -> list[Floats]:
+    """Return corners of the parts of the best target's anchors that lie close to it."""
+    low, high, best = scan.layout.low[:, :2], scan.layout.high[:, :2], ranking.rows[0]
+    corners = []
+    for row in ranking.anchors[0].values():
+        near_low = np.maximum(low[row], low[best] - _ANCHOR_REACH)
+        near_high = np.minimum(high[row], high[best] + _ANCHOR_REACH)
+        if (near_low < near_high).all() and scan.objects[row].label not in STRUCTURE:
+            corners += [near_low, near_high]
+    return corners

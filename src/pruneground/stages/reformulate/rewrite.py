@@ -12,7 +12,10 @@ from pruneground.language.relations import Relation
 from pruneground.vlm import UnusableReplyError, VlmReply
 from pruneground.vlm.settings import Rewrite
 
-_NOT_OFFERED = (Relation.NONE, Relation.BETWEEN, Relation.SEEN_FACING, Relation.SEEN_FROM)
+_NOT_OFFERED = (
+    *(Relation.NONE, Relation.BETWEEN, Relation.SEEN_FACING, Relation.SEEN_FROM),
+    *(Relation.FACING, Relation.TURNED_FROM, Relation.AT_END),
+)
 RELATIONS: list[Any] = [relation.value for relation in Relation if relation not in _NOT_OFFERED]
 _LONGEST = 40  # characters
 

@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints, soft_log
-from pruneground.geometry.layout import Layout, colour_axes, lengths
+from pruneground.geometry.layout import SIDES, Layout, colour_axes, lengths
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.relations import betweenness
 
-_ROOM_EDGES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _HUES = np.linspace(0, 2 * np.pi, 10, endpoint=False)
 _GREYS = np.array([-0.9, 0, 0.65])
 # The least difference that tells two rivals apart, for each quantity in `node_features`.
@@ -50,6 +49,17 @@ class Shortlist:
     def weights(self) -> Floats:
         """How fully each counts as one of the kind, where the best counts as 1."""
         return ((self.fits[:, 0] + 1e-6) / (self.fits[:, 0].max() + 1e-6)) ** 2
+
+    @cached_property
+    def literal_weights(self) -> Floats:
+        """The same for a speaker who uses the labels word for word."""
+        fits = self.fits @ [0.02, 0.15, 1] + 1e-6
+        return fits / fits.max()
+
+
+def name_prior(fits: Floats) -> Floats:
+    """Return the score that objects start from, before the network adds its own."""
+    return np.log(fits + 1e-3)
 
 
 def _standing(steps: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -128,7 +138,7 @@ def node_features(
         for shortlist, start in zip(lists, starts, strict=False)
     ]
     shared = [
-        np.log(fits[:, :1] + 1e-3),  # the network adds this column to its own score
+        name_prior(fits[:, :1]),  # the network reads it from the first column
         fits,
         soft_log(quantities[:, 9:], 0.3) - 1.5,
         logs + 0.7,
@@ -140,11 +150,14 @@ def node_features(
         _colour_bins(colours) * ~np.isnan(layout.rgb[rows, :1]),
         np.isnan(layout.rgb[rows, :1]),
         np.nan_to_num(layout.squareness[rows, None] * 2 - 1),
+        np.log(layout.scores[rows, None] + 0.05),
+        _surroundings(layout, rows),
+        _fronts(layout, rows),
         np.concatenate([features for features, _ in among]),
     ]
 
     placed = _turned(off_center, axes)
-    wall_ahead = walls[:, (axes[:, 1] @ _ROOM_EDGES.T).argmax(axis=1)]
+    wall_ahead = walls[:, (axes[:, 1] @ SIDES.T).argmax(axis=1)]
     extents = _turned((layout.high - layout.low)[rows, :2], np.abs(axes))
     speaker = np.zeros((len(rows), 4, 4))
     if viewpoint is not None:
@@ -156,11 +169,51 @@ def node_features(
         soft_log(_each_way(wall_ahead), 0.3) - 1.5,
         np.log((extents[..., :1] + 0.1) / (extents[..., 1:] + 0.1)),
         speaker,
+        _turned(layout.facings[rows], axes) * 2,
         np.concatenate([features for _, features in among]),
     ]
     return np.concatenate(shared, -1, dtype=np.float32), np.concatenate(
         viewed, -1, dtype=np.float32
     )
+
+
+def _surroundings(layout: Layout, rows: Ints) -> Floats:
+    """Count, whatever their kinds, the things on each object, under it, and beside it."""
+    sizes = layout.high - layout.low + 0.02
+    gaps = layout.gaps(rows[:, None], np.arange(len(layout)))
+    shared = np.maximum(0.02 - gaps[..., :2], 0).prod(axis=-1)
+    footprints, lift = sizes[:, 0] * sizes[:, 1], layout.low[:, 2] - layout.low[rows, 2:]
+    touching = gaps[..., 2] < 0.12
+    kinds = [
+        touching & (lift > 0.2) & (shared > footprints / 2),
+        touching & (lift < -0.2) & (shared > footprints[rows, None] / 2),
+        (gaps.max(axis=-1) < 0.3) & (np.abs(lift) < 0.2),
+    ]
+    return _few(np.stack(kinds, axis=1) @ layout.scores**2)
+
+
+def _fronts(layout: Layout, rows: Ints) -> Floats:
+    """Say how surely each object has a front, and where that points in the room."""
+    facings, off_center = layout.facings[rows], layout.off_center[rows]
+    towards = facings @ SIDES.T
+    walls = soft_log(layout.wall_gaps[rows], 0.3) - 1.5
+    return np.column_stack(
+        [
+            lengths(facings) * 2 - 1,
+            _as_seen(facings, _unit(off_center)) * 2,
+            *((np.maximum(np.roll(towards, n, axis=1), 0) * walls).sum(axis=1) for n in range(4)),
+        ]
+    )
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / (lengths(vectors)[:, None] + 0.05)
+
+
+def _as_seen(vectors: Floats, forwards: Floats) -> Floats:
+    """Return the rightward and forward parts of (N, 2) vectors, each along its own direction."""
+    (x, y), (ahead_x, ahead_y) = vectors.T, forwards.T
+    return np.column_stack([x * ahead_y - y * ahead_x, x * ahead_x + y * ahead_y])
 
 
 def _among_rivals(
@@ -180,7 +233,8 @@ def _among_rivals(
         kind.standing(higher),
         soft_log(steps - shares @ steps, 2) * (kind.rank == 0),
         np.full((len(weights), 1), 2 * (kind.rank > 0)),
-        np.log(weights[:, None] + 0.01) / 2,
+        np.log(np.column_stack([weights, kind.literal_weights]) + 0.01) / 2,
+        layout.facings[kind.rows] @ (shares @ layout.facings[kind.rows])[:, None] * 2,
         np.column_stack(
             [_few(others.sum(axis=1)), _few(company.sum(axis=1)), np.log(loneliness + 0.1)]
         ),
@@ -228,7 +282,15 @@ def edge_features(
     facing_walls = np.maximum(layout.wall_gaps[subjects], layout.wall_gaps[anchors][:, _OPPOSITE])
     turned, extents = _turned(offset[:, :2], axes), _turned(other[:, :2], np.abs(axes))
     bearings = turned / (distances[:, :1, None] + 0.05)
+    across, fronts = offset[:, :2], layout.facings
+    # As the anchor sees it, as the subject does, and as someone in the middle of the room does.
+    frames = (fronts[anchors], fronts[subjects], _unit(layout.off_center[anchors]))
+    framed = np.hstack([_as_seen(across, forwards) for forwards in frames])
     shared = [
+        framed / (distances[:, :1] + 0.05) * 2,
+        soft_log(framed, 0.5),
+        _as_seen(fronts[subjects], fronts[anchors]) * 2,
+        lengths(fronts[anchors])[:, None] * 2 - 1,
         bearings[:, 0] * (anchors == speaker)[:, None] * 4,
         soft_log(distances, 0.15) - 2,
         soft_log(distances[:, ::3], 3) * 2 - 1,
@@ -272,13 +334,13 @@ def link_features(
     apart = lengths(offset)
     distinct = subjects.rows[:, None] != anchors.rows
     rivals = (subjects.weights[:, None] * distinct)[..., None]
+    namesakes = (subjects.literal_weights[:, None] * distinct)[..., None]
 
     count = len(here)
     distances = np.stack([apart, lengths(offset[..., :2]), gap], axis=-1)
-    weights = np.broadcast_to(rivals, distances.shape).reshape(count, -1)
-    closer, farther = (
-        c.reshape(distances.shape) for c in _standing(distances.reshape(count, -1) / 0.05, weights)
-    )
+    steps = np.concatenate([distances / 0.05, distances / 0.01], axis=-1)
+    weights = np.concatenate([rivals, namesakes], axis=-1).repeat(3, axis=-1).reshape(count, -1)
+    closer, farther = (c.reshape(steps.shape) for c in _standing(steps.reshape(count, -1), weights))
     least = np.where(rivals > 0.5, distances, 10).min(axis=0)
     most = np.where(rivals > 0.5, distances, 0).max(axis=0)
     closer_anchors = _standing(gap.T / 0.1, anchors.weights[:, None] * distinct.T)[0].T
@@ -288,7 +350,7 @@ def link_features(
         (soft_log((distances - least)[own, chosen], 0.3) - 1) * (subjects.rank == 0),
         (soft_log((most - distances)[own, chosen], 0.3) - 1) * (subjects.rank == 0),
         _few(closer_anchors[own, chosen, None]),
-        np.log(anchors.weights[chosen, None] + 0.01) / 2,
+        np.log(np.column_stack([anchors.weights, anchors.literal_weights])[chosen] + 0.01) / 2,
         _few((anchors.weights * distinct * (gap < 0.3)).sum(axis=1))[own + 0 * chosen, None],
         *(_between(layout, here, there[chosen], other) for other in (*beside, anchors)),
     ]

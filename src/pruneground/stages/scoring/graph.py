@@ -20,6 +20,7 @@ from pruneground.stages.scoring.features import (
     Shortlist,
     edge_features,
     link_features,
+    name_prior,
     node_features,
 )
 
@@ -42,12 +43,13 @@ class Graph:
     @property
     def baseline(self) -> float:
         """The total score at which the sentence is as likely as not to be true of some target."""
-        return float(np.log(self.target_fits.max() + 1e-3))
+        return float(name_prior(self.target_fits.max()))
 
 
-def name_fits(lexicon: Lexicon, layout: Layout, name: str) -> Floats:
-    """Return (N, 2): each object's chance of fitting `name`, and of having that very label."""
-    return layout.label_probabilities @ lexicon.fits(name, layout.names) * layout.scores[:, None]
+def name_fits(lexicon: Lexicon, layout: Layout, mention: Mention) -> Floats:
+    """Return (N, 3): each object's chance of fitting a mention, in the senses of `Lexicon.fits`."""
+    fits = lexicon.fits(mention.name, layout.names, mention.plural)
+    return layout.label_probabilities @ fits * layout.scores[:, None]
 
 
 def build_graph(
@@ -60,15 +62,13 @@ def build_graph(
     allowed: Mask | None = None,
 ) -> Graph:
     """Return the graph. Only `allowed` objects can be the target."""
-    lists = {
-        target: _targets(layout, name_fits(lexicon, layout, mentions[target].name), rank, allowed)
-    }
+    lists = {target: _targets(layout, name_fits(lexicon, layout, mentions[target]), rank, allowed)}
     speaker = None if viewpoint is None else len(layout)
     for index, mention in enumerate(mentions):
         if mention.name == SPEAKER_NAME and speaker is not None:
-            lists[index] = Shortlist(np.array([speaker]), np.ones((1, 2)))
+            lists[index] = Shortlist(np.array([speaker]), np.ones((1, 3)))
         elif mention.name != SPEAKER_NAME and index != target:
-            fits = name_fits(lexicon, layout, mention.name)
+            fits = name_fits(lexicon, layout, mention)
             if len(rows := _shortlist(fits[:, 0], _ANCHOR_LONG_SHOTS)):
                 lists[index] = Shortlist(rows, fits[rows])
     if viewpoint is not None:
@@ -155,6 +155,7 @@ def _with_speaker(layout: Layout, viewpoint: Viewpoint) -> Layout:
         "sides": [0.1, 0.1, 1.7],
         "rgb": [np.nan] * 3,
         "squareness": np.nan,
+        "facings": [np.cos(viewpoint.heading), np.sin(viewpoint.heading)],
         "scores": 1.0,
     }
     extra = {name: np.concatenate([getattr(layout, name), [row]]) for name, row in extra.items()}

@@ -58,13 +58,18 @@ class Scorer:
 
     def __init__(self, models: Models) -> None:
         self.parser = Parser.of(models)
-        self._network = models.scorer
+        self._models, self._network = models, models.scorer
         self._rankings: WeakKeyDictionary[Query, Ranking] = WeakKeyDictionary()
 
     def kind_chances(self, layout: Layout, name: str) -> Floats:
         """Return the chance that each object can fairly be called `name`."""
         fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
         return layout.label_probabilities @ (fits * (fits >= ACCEPTABLE_FIT)) * layout.scores
+
+    def can_perceive(self, name: str) -> bool:
+        """Whether the built-in detector has a label that `name` fits."""
+        labels = tuple(self._models.judge.metadata["labels"])
+        return bool((self.parser.lexicon.fits(name, labels)[:, 0] >= ACCEPTABLE_FIT).any())
 
     def plausible_targets(self, scan: PreparedScan, query: Query) -> Mask:
         """Mark the objects that may be of the target's kind."""

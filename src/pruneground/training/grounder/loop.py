@@ -15,9 +15,9 @@ from torch import nn
 from pruneground.errors import InputError
 from pruneground.formats.output import replacing
 from pruneground.training.grounder.losses import Learner
-from pruneground.training.grounder.muon import Muon
 from pruneground.training.grounder.recipes import Recipe
 from pruneground.training.grounder.samples import Sample
+from pruneground.training.muon import Muon
 from pruneground.training.run import Run
 
 

@@ -9,7 +9,7 @@ from pruneground.training.networks.layers import mlp, take
 from pruneground.training.networks.tagger import ATTRIBUTE_WIDTH, READING_WIDTHS, STATE_WIDTH
 
 _CONTEXT_WIDTH = STATE_WIDTH + ATTRIBUTE_WIDTH + 1
-_HIDDEN = 64
+_HIDDEN = 80
 _NESTING = 3  # "the cup on the table by the door next to the sink"
 _TAG_GAIN = 12  # a one-hot input moves slowly under Adam beside a dense one
 
@@ -23,7 +23,7 @@ class _Potential(nn.Module):
         self.shared = nn.Linear(shared, _HIDDEN)
         self.viewed = nn.Linear(viewed, _HIDDEN, bias=False)
         self.second = nn.Linear(_HIDDEN, _HIDDEN)
-        self.from_context = mlp(context, 192, sum(self.widths), dropout=0.1)
+        self.from_context = mlp(context, 192, sum(self.widths), dropout=0.15)
         self.from_tags = nn.Linear(ATTRIBUTE_WIDTH + len(RELATIONS), sum(self.widths), bias=False)
         nn.init.zeros_(self.from_tags.weight)
 

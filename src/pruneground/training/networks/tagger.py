@@ -20,7 +20,7 @@ _HEADS = 4
 class Tagger(nn.Module):
     """Encodes each word in context, and predicts the parts of the parse."""
 
-    def __init__(self, vector_width: int, familiar_words: int, dropout: float = 0.2) -> None:
+    def __init__(self, vector_width: int, familiar_words: int, dropout: float = 0.25) -> None:
         super().__init__()
         self.own_vectors = nn.Embedding(familiar_words + 1, _WORD_WIDTH, padding_idx=0)
         nn.init.normal_(self.own_vectors.weight[1:], std=0.3)

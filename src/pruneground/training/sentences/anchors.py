@@ -76,7 +76,11 @@ def distance(room: Setting, pool: Ints, *, nested: bool = False) -> Clause | Non
         if relation == Relation.CLOSEST
         else ("{farthest|furthest}", "from")
     )
-    if rank:
+    if len(pool) <= 4 and not (rank or negated) and room.random.random() < 0.25:
+        loosely = Relation.NEAR if relation == Relation.CLOSEST else Relation.FAR
+        predicate = wording.COMPARED[loosely]
+        clause.predicate = fill(predicate, room.random, A=related(phrase, loosely, nested=nested))
+    elif rank:
         clause.predicate = fill(
             f"{ORDINALS[rank]} {word} {link} A", room.random, A=related(phrase, relation)
         )
@@ -107,6 +111,33 @@ def between(room: Setting, pool: Ints) -> Clause | None:
             predicate = fill(wording.PREDICATES[Relation.BETWEEN], room.random, Role.OTHER, **slots)
             return Clause(straightness > 0.7, straightness > 0.1, predicate=predicate)
     return None
+
+
+def facing(room: Setting, pool: Ints, anchor: tuple[int, Text] | None = None) -> Clause | None:
+    """Turned towards an anchor, or away from it."""
+    if (anchor := anchor or pick_anchor(room, pool, True, within=3)) is None:
+        return None
+    relation, sign = room.random.choice([(Relation.FACING, 1)] * 2 + [(Relation.TURNED_FROM, -1)])
+    to_anchor = (room.layout.centers[anchor[0]] - room.layout.centers[pool])[:, :2]
+    cosines = (
+        sign * (room.layout.facings[pool] * to_anchor).sum(axis=1) / (lengths(to_anchor) + 0.01)
+    )
+    return relating(room, relation, anchor[1], cosines > 0.6, cosines > 0.2)
+
+
+def at_end(room: Setting, pool: Ints, anchor: tuple[int, Text] | None = None) -> Clause | None:
+    """At one of the short sides of a long anchor."""
+    if (anchor := anchor or pick_anchor(room, pool, True, within=2)) is None:
+        return None
+    layout, row = room.layout, anchor[0]
+    halves = (layout.high - layout.low)[row, :2] / 2 + 0.01
+    if halves.max() < max(1.25 * halves.min(), 0.5):
+        return None
+    out = np.abs(layout.centers[pool] - layout.centers[row])[:, :2] / halves
+    along, across = out[:, halves.argmax()], out[:, halves.argmin()]
+    near = layout.gaps(pool, np.array([row])).max(axis=1) < 0.4
+    sure = near & (along > 0.9) & (across < 1)
+    return relating(room, Relation.AT_END, anchor[1], sure, near & (along > 0.7))
 
 
 def single_out(room: Setting, row: int) -> tuple[int, Text] | None:
@@ -170,4 +201,6 @@ def relating(
     )
     if relation in wording.CONVERSES:
         clause.converse = anchor, fill(wording.CONVERSES[relation], room.random)
+    if relation in wording.STRANDED:
+        clause.stranded = fill(wording.STRANDED[relation], room.random, A=anchor)
     return clause

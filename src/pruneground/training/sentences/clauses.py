@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from random import Random
 
@@ -14,8 +15,10 @@ from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.lexicon import usual_name
 from pruneground.language.parser import Role
 from pruneground.language.synonyms import SYNONYMS
-from pruneground.language.words import noun_key
+from pruneground.language.words import noun_key, singular, tokenize
 from pruneground.training.sentences.text import Text, noun
+
+_LITERAL_SHARE = 0.4
 
 
 @dataclass
@@ -27,21 +30,28 @@ class Clause:
     adjective: Text = field(default_factory=list)
     predicate: Text = field(default_factory=list)
     converse: tuple[Text, Text] | None = None
+    stranded: Text = field(default_factory=list)
     preface: Text = field(default_factory=list)
     negated: bool = False
     painted: bool = False
     split: bool = False  # both halves are needed, as in "the closest chair to the door"
+    view: Floats | None = None  # the way that the speaker must look for it to be true
 
 
 class Setting:
-    """The room that a sentence is about. Clauses on colour and shape repaint its objects."""
+    """The room that a sentence is about. Clauses on colour and shape repaint its objects.
 
-    def __init__(self, layout: Layout, random: Random, viewpoint: Viewpoint | None) -> None:
+    Some speakers are literal: they use the labels as written, so "doors" is no rival of "door".
+    """
+
+    def __init__(self, layout: Layout, random: Random, viewpoint: Viewpoint | None = None) -> None:
         self.layout = replace(layout, rgb=layout.rgb.copy(), squareness=layout.squareness.copy())
         self.random, self.viewpoint = random, viewpoint
-        keys = [noun_key(name) or "object" for name in layout.names]
+        self._literal = random.random() < _LITERAL_SHARE
+        spelt = (" ".join(tokenize(n)) if self._literal else noun_key(n) for n in layout.names)
+        keys = [name or "object" for name in spelt]
         self.labels = [keys[column] for column in layout.label_probabilities.argmax(axis=1)]
-        self.kinds = np.array([usual_name(label) for label in self.labels])
+        self.kinds = np.array([n if self._literal else usual_name(n) for n in self.labels])
         self.things = np.array(
             [
                 row
@@ -55,9 +65,17 @@ class Setting:
     def rivals(self, row: int) -> Ints:
         return np.flatnonzero(self.kinds == self.kinds[row])
 
+    def confusable(self) -> list[int]:
+        """Return the rows that have rivals, and whose name ends like that of another kind."""
+        counts = Counter(self.kinds[self.things].tolist())
+        ends = {kind: singular(kind.rpartition(" ")[2]) for kind in counts}
+        sharing = Counter(ends.values())
+        kinds = [kind for kind, count in counts.items() if count > 1 and sharing[ends[kind]] > 1]
+        return np.flatnonzero(np.isin(self.kinds, kinds)).tolist()
+
     def name(self, row: int, *, plural: bool = False) -> Text:
         label = self.labels[row]
-        if self.random.random() < 0.2 and label in SYNONYMS:
+        if self.random.random() < 0.3 and label in SYNONYMS and not self._literal:
             label = self.random.choice(SYNONYMS[label].split(", "))
         return noun(label, plural=plural)
 

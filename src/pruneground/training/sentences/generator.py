@@ -7,19 +7,21 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pruneground.geometry.arrays import Ints
+from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.parser import Role
 from pruneground.language.relations import Relation
 from pruneground.language.words import NUMBERS
 from pruneground.training.sentences import wording
-from pruneground.training.sentences.anchors import between, contact, distance
+from pruneground.training.sentences.anchors import at_end, between, contact, distance, facing
 from pruneground.training.sentences.attributes import colour, place, shape, size
 from pruneground.training.sentences.clauses import Clause, Setting
 from pruneground.training.sentences.text import Text, Word, fill, noun
 from pruneground.training.sentences.views import direction, order, speaker
 
+Phrases: TypeAlias = Mapping[int, Sequence[Text]]  # adjectives that people used, by row
+_STYLES = (*["attached"] * 5, *["sentences"] * 3, "copula", "one")
 _Maker: TypeAlias = Callable[[Setting, Ints], Clause | None]
 
 
@@ -30,18 +32,14 @@ class Generated:
     words: Text
     layout: Layout
     answers: Ints
-    viewpoint: Viewpoint | None
-    wants_all: bool
-    absolute: bool  # whether it would be true of nothing if those rows were gone
+    viewpoint: Viewpoint | None = None
+    wants_all: bool = False
+    absolute: bool = False  # whether it would be true of nothing if those rows were gone
+    view: Floats | None = None
 
 
-def generate(
-    layout: Layout, phrases: Mapping[int, Sequence[Text]], random: Random
-) -> Generated | None:
-    """Return a sentence about the room, or None if this try led nowhere.
-
-    `phrases` holds adjectives that people have used for some rows.
-    """
+def generate(layout: Layout, phrases: Phrases, random: Random) -> Generated | None:
+    """Return a sentence about the room, or None if this try led nowhere."""
     viewpoint = None
     if random.random() < 0.18:
         x, y = (random.uniform(low, high) for low, high in layout.room.T)
@@ -50,12 +48,16 @@ def generate(
     if not len(room.things):
         return None
     pool = max((room.rivals(random.choice(room.things)) for _ in range(2)), key=len)
+    if random.random() < 0.25 and (confusable := room.confusable()):
+        pool = room.rivals(random.choice(confusable))
     if len(pool) == 1 and random.random() < 0.8:
         return None
-    wants_all, any_kind = random.random() < 0.1, random.random() < 0.03
+    wants_all, any_kind = random.random() < 0.1, random.random() < 0.04
     filters: Sequence[_Maker] = [contact] * 10 + [direction] * 5 + [colour, place] * 2
-    filters = [*filters, between, shape] + [speaker] * (22 if viewpoint else 0)
-    rankings: Sequence[_Maker] = [order] * 11 + [distance] * 6 + [size] * 2
+    filters = [*filters, between, shape, facing, facing, at_end] + [speaker] * (
+        22 if viewpoint else 0
+    )
+    rankings: Sequence[_Maker] = [order] * 11 + [distance] * 8 + [size] * 2
     if any_kind:
         pool, filters, rankings = room.things, [contact], [contact]
 
@@ -103,27 +105,59 @@ def generate(
     article = (
         (wording.ALL if plural else wording.EVERY) if wants_all else "{the|the|the|the|the|a|}"
     )
-    words = _compose(name, article, adjectives, chosen, random, plural)
+    words = compose(name, article, adjectives, chosen, random, plural=plural)
     simple = (
         len(chosen) == 1
         and chosen[0].predicate
         and not (chosen[0].adjective or chosen[0].preface or chosen[0].negated or wants_all)
     )
-    if simple and random.random() < (0.5 if any_kind else 0.07):
-        target = [*name[:-1], name[-1]._replace(is_target=True)]
-        what = [Word("what", Role.NOUN, is_target=True)]
-        template = wording.QUESTION if any_kind else wording.PLACE_FIRST
-        words = fill(template, random, W=what, J=adjectives, N=target, P=chosen[0].predicate)
+    if simple and random.random() < (0.65 if any_kind else 0.2):
+        words = _reordered([] if any_kind else name, adjectives, chosen[0], random)
     elif chosen and not (wants_all or any_kind) and random.random() < 0.08:
         words = _among(words, name, len(room.rivals(pool[0])), random)
-    return Generated(words, room.layout, pool, viewpoint, wants_all, absolute and bool(chosen))
+    views = [clause.view for clause in chosen if clause.view is not None]
+    view = views[0] if len(views) == 1 else None
+    absolute &= bool(chosen)
+    return Generated(words, room.layout, pool, viewpoint, wants_all, absolute, view)
 
 
-def _compose(
-    name: Text, article: str, adjectives: Text, clauses: list[Clause], random: Random, plural: bool
+def _reordered(name: Text, adjectives: Text, clause: Clause, random: Random) -> Text:
+    """Put the one clause first, or leave the target without a name."""
+    if not name:
+        template, word = random.choice([(wording.QUESTION, "what"), (wording.UNNAMED, "one")])
+        return fill(template, random, W=_as_target(noun(word)), P=clause.predicate)
+    slots = {"J": adjectives, "N": _as_target(name), "P": clause.predicate}
+    options = [(wording.PLACE_FIRST, slots)]
+    if clause.converse:
+        anchor, where = clause.converse
+        slots = slots | {"A": anchor}
+        if anchor[-1].relation in (Relation.NEAR, Relation.ON):
+            options.append((wording.OWNED, slots))
+        if where[-1].text == "it":
+            options.append((wording.POINTED_AT, slots | {"C": where[:-1]}))
+        if clause.predicate[-len(anchor) :] == anchor:
+            about_it = [*clause.predicate[: -len(anchor)], Word("it")]
+            options.append((wording.LED_TO, slots | {"P": about_it}))
+    template, slots = random.choice(options)
+    return fill(template, random, Role.OTHER, **slots)
+
+
+def _as_target(name: Text) -> Text:
+    return [*name[:-1], name[-1]._replace(is_target=True)]
+
+
+def compose(
+    name: Text,
+    article: str,
+    adjectives: Text,
+    clauses: list[Clause],
+    random: Random,
+    *,
+    plural: bool = False,
+    styles: Sequence[str] = _STYLES,
 ) -> Text:
-    target = [*name[:-1], name[-1]._replace(is_target=True)]
-    style = random.choice(["attached"] * 5 + ["sentences"] * 3 + ["copula", "one"])
+    """Join the target's name and its clauses, in one sentence or several."""
+    target, style = _as_target(name), random.choice(styles)
     if article in (wording.ALL, wording.EVERY):
         style = "attached"
     preface = [word for clause in clauses for word in clause.preface]
@@ -168,8 +202,7 @@ def _compose(
 def _among(words: Text, name: Text, count: int, random: Random) -> Text:
     """Name the kind up front, and call the target "the one"."""
     head = next(n for n, word in enumerate(words) if word.is_target)
-    rivals = noun(" ".join(word.text for word in name), plural=True)
-    rivals[-1] = rivals[-1]._replace(is_target=True)
+    rivals = _as_target(noun(" ".join(word.text for word in name), plural=True))
     number = fill(NUMBERS[count - 1] if count <= len(NUMBERS) else "many", random)
     rest = [*words[: head + 1 - len(name)], Word("one"), *words[head + 1 :]]
     return fill(wording.AMONG, random, K=number, R=rivals) + rest
@@ -183,6 +216,8 @@ def _predicate(clause: Clause, random: Random) -> Text:
 
 
 def _attached(clause: Clause, name: Text, random: Random, plural: bool) -> Text:
+    if clause.stranded and not clause.negated and random.random() < 0.15:
+        return clause.stranded
     if clause.converse and random.random() < 0.4:
         anchor, where = clause.converse
         if any(word.relation == Relation.HOLDING for word in anchor) and random.random() < 0.25:
@@ -218,5 +253,5 @@ def _own_sentence(clause: Clause, name: Text, random: Random) -> Text:
         return fill(
             ". {there is A C|it has A C|A is C|C is A|C there is A}", random, A=anchor, C=where
         )
-    subject = "{it is|it is|it is|it 's|the N is|the N is|this N is|its|it sits|}"
+    subject = "{it is|it is|it is|it 's|the N is|the N is|this N is|its|it sits|placed|}"
     return fill(f". {subject} P", random, N=name, P=_predicate(clause, random))

@@ -44,6 +44,22 @@ PREDICATES = {
         "{||directly} {across from|opposite|opposite to|across the room from"
         "|on the wall opposite} A"
     ),
+    Relation.FACING: "{facing|facing|facing towards|turned towards|pointed at|turned to face} A",
+    Relation.TURNED_FROM: (
+        "{facing away from|turned away from|with its back to|with its back towards} A"
+    ),
+    Relation.AT_END: "{at|at|on} {the|the|one} {end|end|head|short side|short end} of A",
+}
+# Said of one of a few, these mean the closest and the farthest.
+COMPARED = {Relation.NEAR: "{near|close to|next to} A", Relation.FAR: "far {|away} from A"}
+
+# Follows "the table": a clause whose subject is the anchor.
+STRANDED = {
+    Relation.HOLDING: "{||that|which} A {is|is|sits|stands|lies|is sitting|is standing} on",
+    Relation.CONTAINING: "{||that|which} A {is|is|sits|is kept} {in|inside}",
+    Relation.ABOVE: "{||that|which} A {is|is|sits|stands} {under|below}",
+    Relation.UNDER: "{||that|which} A {is|hangs} {above|over}",
+    Relation.NEAR: "{||that|which} A {is|is|sits|stands} {next to|near|beside}",
 }
 
 # Follows "with" or "there is": the anchor comes first, and "it" is the subject.
@@ -183,7 +199,23 @@ ENDINGS = (
 PLACE_FIRST = (
     "P {,||} {there is a|there is a|is a|is the|sits a|you will find the|there 's a} J N {|.}"
 )
+OWNED = "A 's J N {|.}"
+# The anchor (A) comes first. C is a converse without its "it", and P a predicate about "it".
+POINTED_AT = "{there is A|A is|A is {placed|seen|standing}|you will find A} C this J N {|.}"
+LED_TO = (
+    "{find|look at|look for|locate|go to|first find} A {.|,|, then|and|and then} "
+    "{{choose|pick|select|you want|look at} the J N P|the J N is P|it is the J N P} {|.}"
+)
+UNNAMED = "{|||find|pick|it is|i want} the W {||that is} P {|.}"
 QUESTION = "{W is|W 's|tell me W is|show me W is} P {|.}"
+# Asides about the target (N, with its adjectives J) and about an anchor (N).
+ABOUT_TARGET = (
+    "{it is J|the N is J|it is J in {color|shape}|it {has|has got} {two|four|five|no|thin|metal} "
+    "{legs|arms|wheels|handles|corners|sides}|the N {has|comes with} a {flat|curved|high|padded} "
+    "{top|back|surface|edge}|it is made of {wood|metal|plastic|fabric}|it {looks|seems} J"
+    "|it is used for {storage|sitting|work}} ."
+)
+ABOUT_ANCHOR = "{the|the|that} N is {large|small|dark|old|close by|easy to see|in the way} ."
 ALL = "{all the|all the|all|all of the|both|both of the|all my}"
 EVERY = "{every|each}"
 ANY_THING = "{thing|object|item}"

@@ -16,17 +16,18 @@ _QUINTIC = (3.4445, -4.775, 2.0315)  # pushes every singular value towards 1
 class Muon(torch.optim.Optimizer):
     """Steps along the orthogonalised momentum, scaled to the size of AdamW's steps."""
 
-    def __init__(self, matrices: Iterable[Tensor]) -> None:
-        super().__init__(matrices, {"lr": 0.0})
+    def __init__(self, matrices: Iterable[Tensor], weight_decay: float = 0.0) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (w for w in group["params"] if w.grad is not None):
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
                 update = _orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
                 size = 0.2 * max(update.shape) ** 0.5
+                weight.mul_(1 - group["lr"] * group.get("weight_decay", 0))
                 weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * size)
 
 

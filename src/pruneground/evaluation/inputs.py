@@ -1,0 +1,77 @@
+"""The ways in which a data set's rooms can be given to the pipeline."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from pruneground.evaluation.dataset import Dataset, read_labelled
+from pruneground.evaluation.shapes import even_out
+from pruneground.formats import read_scan
+from pruneground.geometry.objects import SceneObject
+from pruneground.scene import Scene, SceneOptions, load
+
+INPUTS = ("scans", "colourless", "shapes", "detections", "boxes", "unlabelled")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kind of input.
+
+    Attributes:
+        name: One of `INPUTS`, or a detector's name.
+        openers: A way to open each scene.
+        files: Each scene's points, if it has any.
+        has_true_boxes: Whether an answer is judged by its id, with no need for IoU.
+    """
+
+    name: str
+    openers: Mapping[str, Callable[[], Scene]]
+    files: Mapping[str, Path] = field(default_factory=dict)
+    has_true_boxes: bool = False
+
+
+def sources(
+    data: Dataset, inputs: Sequence[str], split: str, options: SceneOptions
+) -> Iterator[Source]:
+    """Yield a source for each of these inputs, and for "detections" one for each detector."""
+    readers: dict[str, tuple[str, Callable[..., Scene]]] = {
+        "scans": ("scans", load),
+        "colourless": ("scans", _without_colour),
+        "shapes": ("shapes", _from_shapes),
+    }
+    for name, (folder, read) in readers.items():
+        if name in inputs:
+            files = data.scans(split, folder)
+            yield Source(name, {s: partial(read, p, **options) for s, p in files.items()}, files)
+    if "detections" in inputs:
+        for name, lists in data.detections().items():
+            yield Source(name, _listed(Scene.from_objects, lists, options))
+    for name, make in (("boxes", Scene.from_objects), ("unlabelled", _without_labels)):
+        if name in inputs:
+            yield Source(name, _listed(make, data.objects, options), has_true_boxes=True)
+
+
+def _listed(
+    make: Callable[..., Scene], lists: Mapping[str, list[SceneObject]], options: SceneOptions
+) -> dict[str, Callable[[], Scene]]:
+    return {scene: partial(make, objects, **options) for scene, objects in lists.items()}
+
+
+def _without_labels(objects: list[SceneObject], **options: Unpack[SceneOptions]) -> Scene:
+    return Scene.from_objects([replace(item, label=None) for item in objects], **options)
+
+
+def _without_colour(path: Path, **options: Unpack[SceneOptions]) -> Scene:
+    scan = read_scan(path)
+    return Scene.from_points(scan.xyz, faces=scan.faces, **options)
+
+
+def _from_shapes(path: Path, **options: Unpack[SceneOptions]) -> Scene:
+    scan, instances = read_labelled(path)
+    if instances is not None:
+        scan, _ = even_out(scan, instances, np.random.default_rng(0))
+    return Scene.from_points(scan.xyz, **options)

@@ -1,0 +1,164 @@
+"""Ask sentences through the public pipeline, and hold each answer against the truth."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pruneground.errors import VlmError
+from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence, read_labelled
+from pruneground.evaluation.inputs import Source
+from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.geometry.box import iou
+from pruneground.geometry.layout import lengths
+from pruneground.geometry.objects import STRUCTURE, SceneObject
+from pruneground.geometry.scan import Scan
+from pruneground.language.words import noun_key
+from pruneground.result import Match, Result
+from pruneground.scene import Scene
+from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE, Scorer
+
+LOOSE, TIGHT = 0.25, 0.5  # IoU
+FAULTS = (
+    "missed",
+    "wrong word",
+    "wrong name",
+    "wrong anchor",
+    "wrong instance",
+    "refused",
+    "loose",
+)
+_KEPT = 0.75  # of the target's points
+_FOOTPRINT = np.mgrid[-0.475:0.5:0.05, -0.475:0.5:0.05, 0:1].reshape(3, -1).T
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one sentence went. Without a result, the scan or the sentence failed.
+
+    Attributes:
+        overlap: The best match's IoU with the target. Among true boxes, 1 if it is the target.
+        kept: Whether the region holds the target.
+        area: The region's share of the floor.
+        fault: The first of `FAULTS` that explains a wrong or loose answer.
+    """
+
+    sentence: Sentence
+    result: Result | None = None
+    overlap: float = 0.0
+    kept: bool = False
+    area: float = 1.0
+    fault: str | None = None
+
+    @property
+    def found(self) -> bool:
+        return self.result is not None and self.result.found
+
+    def is_right(self, least_overlap: float = LOOSE) -> bool:
+        """A right box under "not found" is no answer that a user could act on."""
+        return self.found and self.overlap >= least_overlap
+
+
+def ask(
+    data: Dataset, source: Source, sentences: Sequence[Sentence], scorer: Scorer | None = None
+) -> Iterator[Outcome]:
+    """Yield an outcome for every sentence, whatever goes wrong with it or its scene.
+
+    Only a model that cannot be asked stops the run. Given a `scorer`, regions and faults are
+    judged too.
+    """
+    by_scene = defaultdict(list)
+    for sentence in sentences:
+        by_scene[sentence.scene].append(sentence)
+    for name, own in by_scene.items():
+        try:
+            room = _Room(data, source, name, source.openers[name]())
+        except Exception:
+            yield from map(Outcome, own)
+            continue
+        for sentence in own:
+            try:
+                result = room.scene.ground(sentence.text)
+            except VlmError:
+                raise
+            except Exception:
+                yield Outcome(sentence)
+                continue
+            yield room.judged(sentence, result, scorer)
+
+
+@dataclass
+class _Room:
+    data: Dataset
+    source: Source
+    name: str
+    scene: Scene
+
+    def judged(self, sentence: Sentence, result: Result, scorer: Scorer | None) -> Outcome:
+        if sentence.target == NO_TARGET:
+            return Outcome(sentence, result)
+        target = self.data.target(sentence)
+        overlaps = self._overlaps(result.matches[:1], target)
+        outcome = Outcome(sentence, result, float(overlaps.max(initial=0)))
+        if scorer is None:
+            return outcome
+        prepared = self.scene.prepared
+        floor = prepared.frame.box_to_file(prepared.room).size[:2].prod()
+        return replace(
+            outcome,
+            kept=result.region.covers(self._points_of(target)).mean() > _KEPT,
+            area=min(result.region.size[:2].prod() / floor, 1),
+            fault=self._fault(outcome, target, scorer),
+        )
+
+    def _fault(self, outcome: Outcome, target: SceneObject, scorer: Scorer) -> str | None:
+        if outcome.overlap >= LOOSE:
+            return "refused" if not outcome.found else "loose" if outcome.overlap < TIGHT else None
+        layout, fit = self.scene.prepared.layout, scorer.parser.lexicon.fit
+        parse = scorer.parser.parse(outcome.sentence.text, layout.names)
+        if not (showing := self._showing(target)).any():
+            return "missed"
+        if fit(parse.target_name, noun_key(target.label or "")) < ACCEPTABLE_FIT / 2:
+            return "wrong word"
+        chances = scorer.kind_chances(layout, parse.target_name)
+        if chances[showing].max() < max(chances.max() / 4, PLAUSIBLE):
+            return "wrong name"
+        for name in set(parse.describe().anchors) - STRUCTURE:
+            true = self.data.objects[self.name]
+            kind = [o for o in true if fit(name, noun_key(o.label or "")) >= ACCEPTABLE_FIT]
+            if kind:
+                nearest = min(kind, key=lambda o: float(lengths(o.box.center - target.box.center)))
+                if not (
+                    scorer.kind_chances(layout, name)[self._showing(nearest)] >= PLAUSIBLE
+                ).any():
+                    return "wrong anchor"
+        return "wrong instance"
+
+    def _overlaps(self, matches: Sequence[Match], true: SceneObject) -> Floats:
+        if self.source.has_true_boxes:
+            return np.array([match.id == true.id for match in matches], float)
+        corners = np.array([(m.aabb.low, m.aabb.high) for m in matches]).reshape(-1, 2, 3)
+        return iou(corners[:, 0], corners[:, 1], true.box.low, true.box.high)
+
+    def _showing(self, true: SceneObject) -> Mask:
+        return self._overlaps(self._candidates, true) >= LOOSE
+
+    @cached_property
+    def _candidates(self) -> list[Match]:
+        return [Match.of(item, self.scene.prepared) for item in self.scene.prepared.objects]
+
+    def _points_of(self, target: SceneObject) -> Floats:
+        """Return the target's labelled points, else those in its box, else a grid over that box."""
+        box = target.box
+        if self.name in self.source.files:
+            scan, instances = self._labelled
+            own = box.contains(scan.xyz) if instances is None else instances == target.id
+            if own.any():
+                return scan.xyz[own]
+        return box.center + _FOOTPRINT * box.size
+
+    @cached_property
+    def _labelled(self) -> tuple[Scan, Ints | None]:
+        return read_labelled(self.source.files[self.name])

@@ -1,0 +1,54 @@
+"""Turn SigLIP's similarities, which were learned on photographs, into chances for drawn scans."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pruneground.geometry.arrays import Floats, Mask, sigmoid
+
+_AT_THRESHOLD, _SLOPE = -1.5, 0.7  # of the logit of being right
+
+
+class Calibration(NamedTuple):
+    """What `sight.npz` holds.
+
+    Attributes:
+        model: The encoder that it was fitted to.
+        labels: The common kinds, which any other noun has to beat.
+        label_vectors: (labels, width) their phrases, encoded.
+        priors: (labels,) the log of how common each is.
+        typical: (width,) a share of the mean picture: some words resemble any drawn scan.
+        sharpness: Turns similarities into logits.
+        threshold: The log odds that the best object in a room seldom reaches for an absent kind.
+    """
+
+    model: str
+    labels: tuple[str, ...]
+    label_vectors: Floats
+    priors: Floats
+    typical: Floats
+    sharpness: float
+    threshold: float
+
+    @classmethod
+    def read(cls, path: Path) -> Calibration:
+        with np.load(path) as file:
+            values = {key: file[key] if file[key].ndim else file[key].item() for key in cls._fields}
+        return cls(**values)._replace(labels=tuple(values["labels"].tolist()))
+
+    def logits(self, pictures: Floats, phrases: Floats) -> Floats:
+        """Return how well each of (N, width) pictures shows each phrase, or the one phrase."""
+        return (pictures - self.typical) @ phrases.T * self.sharpness
+
+    def odds(self, pictures: Floats, noun: Floats, rivals: Mask) -> Floats:
+        """Return the log odds that each picture shows the noun, against the `rivals` labels."""
+        others = self.logits(pictures, self.label_vectors[rivals]) + self.priors[rivals]
+        return self.logits(pictures, noun) - np.logaddexp.reduce(others, axis=1)
+
+    def chances(self, odds: Floats) -> Floats:
+        """Return the chances that go with these `odds`, and 0 below the threshold."""
+        excess = odds - self.threshold
+        return sigmoid(_SLOPE * excess + _AT_THRESHOLD) * (excess > 0)

@@ -1,0 +1,98 @@
+"""The built-in grounder with an open vocabulary: it looks at the candidates before it chooses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pruneground.errors import InputError
+from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.geometry.layout import Layout
+from pruneground.geometry.objects import STRUCTURE
+from pruneground.geometry.region import Region
+from pruneground.language.description import Description
+from pruneground.language.synonyms import ANYTHING
+from pruneground.prepare.prepared import PreparedScan
+from pruneground.sight.calibration import Calibration
+from pruneground.stages import Choice, Query
+from pruneground.stages.ground.builtin import BuiltinGrounder
+from pruneground.stages.ground.looks import Looks
+from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE
+
+_MOST_RIVALS, _MOST_SEARCHED = 12, 80  # objects looked at, of a known kind and for a new one
+_SMALLEST = 0.08  # metres; a scan shows nothing of anything smaller
+_NAME_WEIGHT = 0.25
+_ADJECTIVE_WEIGHT = 0.6
+_MOST_LOSS = 2.5  # of a logit, for looking unlike the words
+
+
+@dataclass(frozen=True)
+class SightedGrounder:
+    """Revises the names in the region by how the objects look, and lets the scorer choose."""
+
+    grounder: BuiltinGrounder
+    looks: Looks
+    calibration: Calibration
+
+    def ground(
+        self, scan: PreparedScan, query: Query, region: Region, description: Description
+    ) -> list[Choice]:
+        if scan.points is None or scan.points.rgb is None:
+            query.note("The open vocabulary needs a scan with colours, so it was not used.")
+            return self.grounder.ground(scan, query, region, description)
+        name, inside = query.parse.target_name, region.covers(scan.layout.centers)
+        kinds = self.grounder.scorer.kind_chances(scan.layout, name) * inside
+        rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE).sum(), _MOST_RIVALS)]
+        searching = not len(rows)
+        if searching:
+            rows = self._searched(scan, query, inside)
+        if not len(rows):
+            return self.grounder.ground(scan, query, region, description)
+
+        chances, merits = self._look(scan, query, rows)
+        layout = _revised(scan.layout, name, rows, chances, merits)
+        choices = self.grounder.ground(
+            replace(scan, layout=layout), replace(query), region, description
+        )
+        if searching and choices and choices[0].plausible:
+            query.note(f"The {name} was recognised by its looks alone.")
+        recognised = {scan.objects[row] for row in rows[chances > 0]}
+        return [replace(c, label=name) if c.item in recognised else c for c in choices]
+
+    def _look(self, scan: PreparedScan, query: Query, rows: Ints) -> tuple[Floats, Floats]:
+        """Return each object's chance of the target's kind, and a logit of how well it fits."""
+        calibration, target = self.calibration, query.parse.mentions[query.parse.target]
+        pictures = self.looks.of_objects(scan, [scan.objects[row] for row in rows])
+        if pictures.shape[1] != len(calibration.typical):
+            raise InputError(f"the open vocabulary was fitted to {calibration.model}")
+        adjectives = [word for word in target.adjectives if not word.startswith("not ")]
+        noun, phrase = self.looks.of_phrases([target.name, " ".join([*adjectives, target.name])])
+        merits = _ADJECTIVE_WEIGHT * calibration.logits(pictures, phrase - noun)
+        if target.name in ANYTHING:
+            return np.zeros(len(rows)), merits
+        fits = self.grounder.scorer.parser.lexicon.fits(target.name, calibration.labels)[:, 0]
+        odds = calibration.odds(pictures, noun, fits < ACCEPTABLE_FIT)
+        return calibration.chances(odds), merits + _NAME_WEIGHT * odds
+
+    def _searched(self, scan: PreparedScan, query: Query, inside: Mask) -> Ints:
+        """Return the objects to look at for a new kind, first those that fit the other words."""
+        layout, parse = scan.layout, query.parse
+        mentions = list(parse.mentions)
+        mentions[parse.target] = replace(mentions[parse.target], name="thing")
+        any_kind = replace(query, parse=replace(parse, mentions=tuple(mentions)))
+        ranked = self.grounder.scorer.rank(scan, any_kind).rows
+        things = np.array([item.label not in STRUCTURE for item in scan.objects], bool)
+        wanted = inside & things & (layout.sides.max(axis=1) > _SMALLEST)
+        order = dict.fromkeys([*ranked, *np.argsort(-layout.scores)])
+        return np.array([row for row in order if wanted[row]][:_MOST_SEARCHED], int)
+
+
+def _revised(layout: Layout, name: str, rows: Ints, chances: Floats, merits: Floats) -> Layout:
+    """Give these rows their chances of a further label, and weaken those of less merit."""
+    column, scores = np.zeros((len(layout), 1)), layout.scores.copy()
+    column[rows, 0] = chances
+    best = merits[chances > 0].max() if chances.any() else merits.max()
+    scores[rows] *= np.exp(np.clip(merits - best, -_MOST_LOSS, 0))
+    probabilities = np.hstack([layout.label_probabilities * (1 - column), column])
+    return replace(
+        layout, names=(*layout.names, name), label_probabilities=probabilities, scores=scores
+    )

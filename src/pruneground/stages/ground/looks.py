@@ -1,0 +1,87 @@
+"""Encode objects' portraits and phrases, each once."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pruneground.errors import needing
+from pruneground.formats.cache import cache_folder, caching
+from pruneground.geometry.arrays import Floats
+from pruneground.geometry.objects import SceneObject
+from pruneground.prepare.prepared import PreparedScan
+
+if TYPE_CHECKING:
+    from pruneground.sight.encoder import Encoder
+
+_Item = TypeVar("_Item")
+_VERSION = 1  # of the portraits and the phrases' wording
+
+
+class Looks:
+    """Keeps vectors in memory and, with `cache`, on disk. The model loads only for new ones."""
+
+    def __init__(self, model: str, cache: bool) -> None:
+        self._model, self._cache = model, cache
+        self._vectors: dict[str, Floats] = {}
+        self._digests: WeakKeyDictionary[PreparedScan, str] = WeakKeyDictionary()
+
+    def of_phrases(self, phrases: Sequence[str]) -> Floats:
+        """Return (phrases, width) unit vectors."""
+        return self._kept(phrases, phrases, lambda new: self._encoder.phrases(new))
+
+    def of_objects(self, scan: PreparedScan, objects: Sequence[SceneObject]) -> Floats:
+        """Return (objects, width) unit vectors. The scan must have coloured points."""
+        points = scan.points
+        assert points is not None and points.rgb is not None
+        if scan not in self._digests:
+            self._digests[scan] = hashlib.sha256(
+                points.xyz.tobytes() + points.rgb.tobytes()
+            ).hexdigest()
+
+        def encode(new: Sequence[SceneObject]) -> Floats:
+            from pruneground.sight.portraits import portrait
+            from pruneground.views import Views
+
+            model = Views.of(scan).model
+            return self._encoder.pictures([portrait(model, item, scan.room) for item in new])
+
+        keys = [f"{self._digests[scan]} {item.box.to_dict()}" for item in objects]
+        return self._kept(keys, objects, encode)
+
+    def _kept(
+        self,
+        keys: Sequence[str],
+        items: Sequence[_Item],
+        encode: Callable[[Sequence[_Item]], Floats],
+    ) -> Floats:
+        names = (hashlib.sha256(f"{_VERSION} {self._model} {key}".encode()) for key in keys)
+        paths = {
+            k: cache_folder() / "sight" / n.hexdigest()[:32]
+            for k, n in zip(keys, names, strict=True)
+        }
+        for key in paths.keys() - self._vectors.keys() if self._cache else ():
+            with suppress(OSError, ValueError, EOFError):
+                self._vectors[key] = np.load(paths[key])
+        new = {k: item for k, item in zip(keys, items, strict=True) if k not in self._vectors}
+        for key, vector in zip(new, encode(list(new.values())) if new else (), strict=True):
+            self._vectors[key] = vector
+            if self._cache:
+                with caching(paths[key]) as entry:
+                    np.save(entry, vector)
+        return np.array([self._vectors[key] for key in keys])
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        return _shared_encoder(self._model)
+
+
+@lru_cache(maxsize=1)
+def _shared_encoder(model: str) -> "Encoder":
+    with needing("open", "the open vocabulary"):
+        from pruneground.sight.encoder import Encoder
+    return Encoder(model)

@@ -1,0 +1,63 @@
+"""Calibrate the open vocabulary on the true objects of the training scans."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pruneground.errors import InputError
+from pruneground.evaluation.dataset import Dataset, room_of
+from pruneground.formats import read_scan
+from pruneground.formats.output import replacing
+from pruneground.geometry.arrays import Floats, softmax
+from pruneground.geometry.objects import STRUCTURE
+from pruneground.language.parser import Parser
+from pruneground.models import Models
+from pruneground.prepare.building import prepare_objects
+from pruneground.sight.calibration import Calibration
+from pruneground.stages.ground.looks import Looks
+from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
+from pruneground.training.rooms import common_labels, label_numbers
+from pruneground.training.run import Run
+
+ENCODER = "google/siglip-base-patch16-224"
+_ABSENT_REFUSED = 0.9
+
+
+def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
+    """Write `sight.npz`. The vectors are kept in the cache, so a rerun resumes."""
+    models, looks, labels = Models(run.output), Looks(encoder, cache=True), common_labels(data)
+    rooms, files = [], {room_of(scene): (scene, p) for scene, p in data.scans("train").items()}
+    for number, (scene, path) in enumerate(files.values()):
+        run.progress("Looking at objects", number / len(files))
+        scan = prepare_objects(data.objects[scene], models, read_scan(path))
+        things = [item for item in scan.objects if item.label not in STRUCTURE]
+        if things and scan.points is not None and scan.points.rgb is not None:
+            rooms.append((looks.of_objects(scan, things), label_numbers(things, labels)))
+    if not rooms:
+        raise InputError(f"{data.root} has no coloured scans in scans/train")
+
+    pictures, truth = map(np.concatenate, zip(*rooms, strict=True))
+    every = np.concatenate([label_numbers(data.objects[s], labels) for s in data.scenes("train")])
+    counts = np.sqrt(np.bincount(every, minlength=len(labels)) + 1)
+    vectors = looks.of_phrases(labels).astype(np.float16)
+    priors, typical = np.log(counts / counts.sum()), pictures.mean(axis=0)
+    untuned = Calibration(encoder, tuple(labels), vectors, priors, typical, 1, 0)
+
+    def tuned(values: Floats) -> Calibration:
+        return untuned._replace(sharpness=100 * values[0], typical=typical * values[1])
+
+    def surprise(values: Floats) -> float:
+        chances = softmax(tuned(values).logits(pictures, vectors) + priors)
+        return -np.log(chances[np.arange(len(truth)), truth]).mean()
+
+    fitted = tuned(minimize(surprise, [1, 0.5], bounds=[(0.01, 3), (0, 1)]).x)
+    lexicon, false_alarms = Parser.of(models).lexicon, []
+    for label, vector in zip(labels, vectors, strict=True):
+        rivals = lexicon.fits(label, fitted.labels)[:, 0] < ACCEPTABLE_FIT
+        lacking = (own for own, kinds in rooms if rivals[kinds].all())
+        false_alarms += [fitted.odds(own, vector, rivals).max() for own in lacking]
+    fitted = fitted._replace(threshold=float(np.quantile(false_alarms, _ABSENT_REFUSED)))
+    arrays: dict[str, Any] = fitted._asdict()
+    with replacing(run.output / "sight.npz") as file:
+        np.savez(file, **arrays)
