@@ -35,11 +35,17 @@ class Lexicon:
     Args:
         names: The labels of the training objects.
         confusions: For a name, the other labels that people call by it, with fits from 0 to 1.
+        shares: For each common label, its share of the training objects.
     """
 
-    def __init__(self, names: Iterable[str], confusions: Mapping[str, Mapping[str, float]]) -> None:
+    def __init__(
+        self,
+        names: Iterable[str],
+        confusions: Mapping[str, Mapping[str, float]],
+        shares: Mapping[str, float] | None = None,
+    ) -> None:
         self.names = sorted({*names, *SYNONYMS, *_USUAL_NAME, *GROUPS, *HEADS, *ANYTHING})
-        self.confusions = confusions
+        self.confusions, self.shares = confusions, shares or {}
         self._by_letters = _by_letters(tuple(self.names))
         self.fits = lru_cache(maxsize=4096)(self._fits)
         self.fit = lru_cache(maxsize=2**18)(self._fit)
@@ -63,6 +69,11 @@ class Lexicon:
                     start = stop - 1
                     break
             start += 1
+
+    def share(self, name: str) -> float:
+        """Return the share of all objects that are of the common kinds that the name fits."""
+        fits = self.fits(name, tuple(self.shares))[:, 0]
+        return float(fits @ list(self.shares.values()))
 
     def _fits(self, name: str, labels: tuple[str, ...], plural: bool = False) -> Floats:
         """Return (labels, 3): how well the name fits, if it is that label, and if in its number."""

@@ -83,7 +83,7 @@ class Parser:
         self._network = models.parser
         metadata = self._network.metadata
         self.vocabulary = Vocabulary(models.path("words.npz"), metadata["familiar"])
-        self.lexicon = Lexicon(metadata["names"], metadata["confusions"])
+        self.lexicon = Lexicon(metadata["names"], metadata["confusions"], metadata.get("shares"))
 
     @staticmethod
     @cache

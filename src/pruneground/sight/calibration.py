@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Mask, sigmoid
+from pruneground.geometry.arrays import Floats, Mask
 
-_AT_THRESHOLD, _SLOPE = -1.5, 0.7  # of the logit of being right
+_CHANCES = (0.25, 0.65)  # of being right, at the threshold and at `_WELL_PAST` it
+_WELL_PAST = 1.5
 
 
 class Calibration(NamedTuple):
@@ -51,4 +52,4 @@ class Calibration(NamedTuple):
     def chances(self, odds: Floats) -> Floats:
         """Return the chances that go with these `odds`, and 0 below the threshold."""
         excess = odds - self.threshold
-        return sigmoid(_SLOPE * excess + _AT_THRESHOLD) * (excess > 0)
+        return np.interp(excess, (0, _WELL_PAST), _CHANCES) * (excess > 0)

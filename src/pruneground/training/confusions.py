@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from pruneground.evaluation.dataset import Dataset
 from pruneground.language.lexicon import Lexicon, usual_name
 from pruneground.language.words import noun_key, tokenize
+from pruneground.training.rooms import common_labels
 from pruneground.training.words import training_names
 
 _LEAST_ROOMS = 3
@@ -32,10 +33,10 @@ def learn_lexicon(data: Dataset) -> Lexicon:
             rooms[best, label].add(scene)
 
     confusions = {}
-    for name, counts in uses.items():
+    for name, used in uses.items():
         rates = {
             label: n / (totals[label] + 10)
-            for label, n in counts.items()
+            for label, n in used.items()
             if len(rooms[name, label]) >= _LEAST_ROOMS
         }
         usual_rate = max([0.25, *rates.values()])
@@ -47,4 +48,6 @@ def learn_lexicon(data: Dataset) -> Lexicon:
         confusions[name] = {
             label: fit for label, fit in fits.items() if fit >= _LEAST_FIT and label != name
         }
-    return Lexicon(plain.names, {name: fits for name, fits in confusions.items() if fits})
+    counts = Counter(noun_key(label or "") for label in labels.values())
+    shares = {label: round(counts[label] / len(labels), 5) for label in common_labels(data)}
+    return Lexicon(plain.names, {name: fits for name, fits in confusions.items() if fits}, shares)

@@ -300,6 +300,7 @@ def train_language(data: Dataset, run: Run) -> None:
         "familiar": list(vocabulary.familiar),
         "names": lexicon.names,
         "confusions": lexicon.confusions,
+        "shares": lexicon.shares,
     }
     export(tagger, run.output / "parser.onnx", sentence, {k: [1] for k in sentence}, metadata)
     graph = {

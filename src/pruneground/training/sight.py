@@ -21,7 +21,7 @@ from pruneground.training.rooms import common_labels, label_numbers
 from pruneground.training.run import Run
 
 ENCODER = "google/siglip-base-patch16-224"
-_ABSENT_REFUSED = 0.9
+_ABSENT_REFUSED = 0.95
 
 
 def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:

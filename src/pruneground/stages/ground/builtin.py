@@ -15,11 +15,12 @@ from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
 
 _MOST_CHOICES = 5
 _LEAST_TRUTH = 0.2
+_DOUBT = 0.15
 
 
-def _trust(kind_chances: Floats) -> Floats:
+def _trust(kind_chances: Floats, least: float) -> Floats:
     """Discount doubtful names. An object that fits the sentence is likelier to fit the name too."""
-    return kind_chances**0.4 * np.minimum(kind_chances / PLAUSIBLE, 1)
+    return kind_chances**_DOUBT * np.minimum(kind_chances / least, 1)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class BuiltinGrounder:
         if not len(ranking.rows):
             return []
         kinds = self.scorer.kind_chances(layout, query.parse.target_name)
-        found = bool((kinds[inside] >= PLAUSIBLE).any())
+        least = self.scorer.least_chance(scan, query.parse.target_name)
+        found = bool((kinds[inside] >= least).any())
         truth = ranking.truth if query.parse.has_conditions else 1.0
         if found and is_contradicted(self.scorer, layout, query.parse):
             truth *= _LEAST_TRUTH / 4
@@ -52,7 +54,7 @@ class BuiltinGrounder:
             found = False
             query.notes.append(f"No {query.parse.target_name} fits the rest of the sentence.")
         chances = ranking.chances(query.parse.wants_all)
-        scores = chances * truth * _trust(kinds[ranking.rows])
+        scores = chances * truth * _trust(kinds[ranking.rows], least)
         order = np.argsort(-scores - 1e-3 * chances, kind="stable")
         meant = (chances > 0.5) & (kinds[ranking.rows] >= 0.3 * kinds.max())
         shown = (
@@ -81,12 +83,16 @@ class BuiltinGrounder:
             if name == SPEAKER_NAME:
                 if query.viewpoint is None:
                     query.notes.append("The sentence depends on where you stand; give a viewpoint.")
-            elif not (self.scorer.kind_chances(layout, name) >= PLAUSIBLE).any():
-                query.notes.append(self._why_missing(scan, name, name == parse.target_name))
+                continue
+            is_target = name == parse.target_name
+            least = self.scorer.least_chance(scan, name) if is_target else PLAUSIBLE
+            if not (self.scorer.kind_chances(layout, name) >= least).any():
+                query.notes.append(self._why_missing(scan, name, is_target))
 
     def _why_missing(self, scan: PreparedScan, name: str, is_target: bool) -> str:
-        listed = scan.objects_are_given and name in self.scorer.parser.lexicon.names
-        if listed or name in scan.layout.names or self.scorer.can_perceive(name):
+        lexicon = self.scorer.parser.lexicon
+        listed = scan.objects_are_given and name in lexicon.names
+        if listed or name in scan.layout.names or lexicon.share(name):
             return f"No {name} was recognised in the scene."
         hint = ' To look for it in a scan, add --open-vocabulary after: pip install ".[open]"'
         return f'I don\'t know the word "{name}".' + hint * is_target

@@ -20,8 +20,8 @@ from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE
 
 _MOST_RIVALS, _MOST_SEARCHED = 12, 80  # objects looked at, of a known kind and for a new one
 _SMALLEST = 0.08  # metres; a scan shows nothing of anything smaller
-_NAME_WEIGHT = 0.25
-_ADJECTIVE_WEIGHT = 0.6
+_SURE_KIND = 0.5  # from this chance, only an adjective is worth a look
+_ADJECTIVE_WEIGHT = 0.8
 _MOST_LOSS = 2.5  # of a logit, for looking unlike the words
 
 
@@ -40,12 +40,14 @@ class SightedGrounder:
             query.note("The open vocabulary needs a scan with colours, so it was not used.")
             return self.grounder.ground(scan, query, region, description)
         name, inside = query.parse.target_name, region.covers(scan.layout.centers)
-        kinds = self.grounder.scorer.kind_chances(scan.layout, name) * inside
-        rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE).sum(), _MOST_RIVALS)]
-        searching = not len(rows)
+        scorer = self.grounder.scorer
+        kinds = scorer.kind_chances(scan.layout, name) * inside
+        rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE / 4).sum(), _MOST_RIVALS)]
+        searching = not (scorer.plausible_targets(scan, query) & inside).any()
         if searching:
             rows = self._searched(scan, query, inside)
-        if not len(rows):
+        is_plain = not query.parse.mentions[query.parse.target].adjectives
+        if not len(rows) or (is_plain and kinds.max() > _SURE_KIND):
             return self.grounder.ground(scan, query, region, description)
 
         chances, merits = self._look(scan, query, rows)
@@ -53,13 +55,15 @@ class SightedGrounder:
         choices = self.grounder.ground(
             replace(scan, layout=layout), replace(query), region, description
         )
+        seen = dict(zip((scan.objects[row] for row in rows), chances.tolist(), strict=True))
+        choices = [replace(c, label=name) if seen.get(c.item) else c for c in choices]
         if searching and choices and choices[0].plausible:
             query.note(f"The {name} was recognised by its looks alone.")
-        recognised = {scan.objects[row] for row in rows[chances > 0]}
-        return [replace(c, label=name) if c.item in recognised else c for c in choices]
+            choices = [replace(c, score=c.score * seen.get(c.item, 0)) for c in choices]
+        return sorted(choices, key=lambda choice: -choice.score)
 
     def _look(self, scan: PreparedScan, query: Query, rows: Ints) -> tuple[Floats, Floats]:
-        """Return each object's chance of the target's kind, and a logit of how well it fits."""
+        """Return each object's chance of the target's kind, and a logit for its adjectives."""
         calibration, target = self.calibration, query.parse.mentions[query.parse.target]
         pictures = self.looks.of_objects(scan, [scan.objects[row] for row in rows])
         if pictures.shape[1] != len(calibration.typical):
@@ -71,7 +75,7 @@ class SightedGrounder:
             return np.zeros(len(rows)), merits
         fits = self.grounder.scorer.parser.lexicon.fits(target.name, calibration.labels)[:, 0]
         odds = calibration.odds(pictures, noun, fits < ACCEPTABLE_FIT)
-        return calibration.chances(odds), merits + _NAME_WEIGHT * odds
+        return calibration.chances(odds), merits
 
     def _searched(self, scan: PreparedScan, query: Query, inside: Mask) -> Ints:
         """Return the objects to look at for a new kind, first those that fit the other words."""

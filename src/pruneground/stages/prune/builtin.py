@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Mask, softmax
+from pruneground.geometry.arrays import Floats, Mask
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.region import SMALLEST_SIDE, Region
 from pruneground.prepare.prepared import PreparedScan
@@ -12,7 +12,6 @@ from pruneground.stages import Query
 from pruneground.stages.scoring.scorer import Ranking, Scorer
 
 _PRICE = 0.6  # the belief that is worth searching the whole floor for
-_CAUTION = 0.8  # flattens the scorer's beliefs
 _MARGIN = 0.05  # metres
 _ANCHOR_REACH = 0.2  # metres around the best target, within which its anchors are kept too
 _PLACES_PER_SIDE = 12
@@ -32,11 +31,12 @@ class BuiltinPruner:
         low, high = layout.low[ranking.rows, :2] - _MARGIN, layout.high[ranking.rows, :2] + _MARGIN
         needed = np.zeros(len(low), bool)
         needed[0] = needed[plausible[ranking.rows].argmax()] = True
+        chances = ranking.chances(query.parse.wants_all)
         if query.parse.wants_all:
-            likely = needed | (ranking.chances(wants_all=True) > 0.3)
+            likely = needed | (chances > 0.3)
         else:
             price = _PRICE / max(scan.room.size[:2].prod(), SMALLEST_SIDE**2)
-            likely = _worth_keeping(low, high, softmax(ranking.logits * _CAUTION), needed, price)
+            likely = _worth_keeping(low, high, chances, needed, price)
         points = np.vstack([low[likely], high[likely], *_near_anchors(scan, ranking)])
         return Region.over(points.min(axis=0), points.max(axis=0), scan.room)
 

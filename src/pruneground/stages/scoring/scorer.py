@@ -18,6 +18,10 @@ from pruneground.stages.scoring.graph import ALL_MARGIN, build_graph
 
 PLAUSIBLE = 0.04  # the least chance that an object can be called by a name
 ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
+_USUAL_SHARE = 0.01  # of all objects: a kind this common needs just the `PLAUSIBLE` chance
+_BARS = (0.015, 0.3)
+_LISTED_BAR = 0.3  # a box that the user gave is surely something
+_SHARPNESS = 0.55  # the scorer is surer than it should be of sentences unlike its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,7 @@ class Ranking:
         return (
             sigmoid(self.logits - self.logits[0] + ALL_MARGIN)
             if wants_all
-            else softmax(self.logits)
+            else softmax(self.logits * _SHARPNESS)
         )
 
 
@@ -58,7 +62,7 @@ class Scorer:
 
     def __init__(self, models: Models) -> None:
         self.parser = Parser.of(models)
-        self._models, self._network = models, models.scorer
+        self._network = models.scorer
         self._rankings: WeakKeyDictionary[Query, Ranking] = WeakKeyDictionary()
 
     def kind_chances(self, layout: Layout, name: str) -> Floats:
@@ -66,14 +70,18 @@ class Scorer:
         fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
         return layout.label_probabilities @ (fits * (fits >= ACCEPTABLE_FIT)) * layout.scores
 
-    def can_perceive(self, name: str) -> bool:
-        """Whether the built-in detector has a label that `name` fits."""
-        labels = tuple(self._models.judge.metadata["labels"])
-        return bool((self.parser.lexicon.fits(name, labels)[:, 0] >= ACCEPTABLE_FIT).any())
+    def least_chance(self, scan: PreparedScan, name: str) -> float:
+        """Return the chance of a kind from which an object can be put forward as the target.
+
+        Any lump gets some chance of being a chair, so a common kind needs more than a rare one.
+        """
+        bar = np.clip(PLAUSIBLE * (self.parser.lexicon.share(name) / _USUAL_SHARE) ** 0.8, *_BARS)
+        return float(bar) * (_LISTED_BAR if scan.objects_are_given else 1)
 
     def plausible_targets(self, scan: PreparedScan, query: Query) -> Mask:
         """Mark the objects that may be of the target's kind."""
-        return self.kind_chances(scan.layout, query.parse.target_name) >= PLAUSIBLE
+        name = query.parse.target_name
+        return self.kind_chances(scan.layout, name) >= self.least_chance(scan, name)
 
     def rank(self, scan: PreparedScan, query: Query, allowed: Mask | None = None) -> Ranking:
         """Rank the `allowed` objects. Their anchors may be anywhere."""
