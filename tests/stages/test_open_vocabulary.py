@@ -95,7 +95,7 @@ def test_a_tiny_siglip_is_calibrated_and_used(command, data_folder, room_file, t
     train_sight(Dataset(data_folder), Run(tmp_path, 1, silent), str(model))
     assert Calibration.read(tmp_path / "sight.npz").label_vectors.shape[1] == 16
 
-    ground = ("ground", room_file, "the couch", "--open-vocabulary")
+    ground = ("ground", room_file, "the soft couch", "--open-vocabulary")
     _, output, _ = command(*ground, "--models", tmp_path, "--json")
     assert json.loads(output)["matches"][0]["label"] == "couch"
     status, _, errors = command(*ground, "--open-model", model)

@@ -25,6 +25,7 @@ from pruneground.training.rooms import label_numbers
 from pruneground.training.run import Run
 
 _PERCEIVED_ROOMS = 400
+_MOST_PERCEIVED = 120  # objects in a room; a briefly trained detector finds thousands
 _LISTS = {"labelled": 0.68, "unlabelled": 0.16, "detected": 0.16}
 _LEAST_OVERLAP = 0.25
 
@@ -120,11 +121,11 @@ class Sights:
         prepared = cache.fetch(path, lambda: None)
         if prepared is None:
             raise InputError(f"{path} is damaged; delete it")
-        true, boxes = self._true[scene][0], prepared.file_aabbs.values()
+        true, boxes = self._true[scene][0], [*prepared.file_aabbs.values()][:_MOST_PERCEIVED]
         overlaps = np.array([iou(box.low, box.high, true.low, true.high) for box in boxes])
         shows, seen = np.full(len(boxes), -1), overlaps.max(axis=0) >= _LEAST_OVERLAP
         shows[overlaps.argmax(axis=0)[seen]] = np.flatnonzero(seen)
-        return Sight(prepared.layout, shows)
+        return Sight(layouts.select(prepared.layout, np.arange(len(boxes))), shows)
 
     @cached_property
     def _stock(self) -> Stock:

@@ -14,8 +14,8 @@ from pruneground.stages.ground.contradiction import is_contradicted
 from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
 
 _MOST_CHOICES = 5
-_LEAST_TRUTH = 0.2
-_DOUBT = 0.15
+_LEAST_TRUTH = 0.25
+_DOUBT = 0.12
 
 
 def _trust(kind_chances: Floats, least: float) -> Floats:

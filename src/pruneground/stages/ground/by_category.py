@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pruneground.geometry.layout import Layout
 from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.language.words import noun_key
@@ -48,7 +49,8 @@ class CategoryGrounder:
         chances = [self.scorer.kind_chances(scan.layout, name) for name in names if names[name]]
         replaced = (np.max(chances, axis=0) >= PLAUSIBLE) & around.covers(scan.layout.centers)
         others = [scan.objects[row] for row in np.flatnonzero(~replaced)]
-        mixed = replace(scan, objects=(*detected, *others))
+        objects = (*detected, *others)
+        mixed = replace(scan, objects=objects, layout=Layout.of(objects, scan.room))
         # The scorer remembers its ranking for each query, and these are other objects.
         choices = builtin.ground(mixed, replace(query), region, description)
         return among_given(scan, query, choices)

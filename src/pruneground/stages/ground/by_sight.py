@@ -21,8 +21,9 @@ from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE
 _MOST_RIVALS, _MOST_SEARCHED = 12, 80  # objects looked at, of a known kind and for a new one
 _SMALLEST = 0.08  # metres; a scan shows nothing of anything smaller
 _SURE_KIND = 0.5  # from this chance, only an adjective is worth a look
-_ADJECTIVE_WEIGHT = 0.8
-_MOST_LOSS = 2.5  # of a logit, for looking unlike the words
+_ADJECTIVE_WEIGHT = 0.6
+_MOST_LOSS = 3  # of a logit, for looking unlike the adjectives
+_ALIKE = 0.2  # of the best one's weight, for "all the ..."
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,12 @@ class SightedGrounder:
             return self.grounder.ground(scan, query, region, description)
 
         chances, merits = self._look(scan, query, rows)
-        layout = _revised(scan.layout, name, rows, chances, merits)
-        choices = self.grounder.ground(
-            replace(scan, layout=layout), replace(query), region, description
-        )
-        seen = dict(zip((scan.objects[row] for row in rows), chances.tolist(), strict=True))
+        revised = replace(scan, layout=_with_label(scan.layout, name, rows, chances))
+        choices = self.grounder.ground(revised, replace(query), region, description)
+        items = [scan.objects[row] for row in rows]
+        seen, fits = (dict(zip(items, v.tolist(), strict=True)) for v in (chances, merits))
+        merits = np.array([fits.get(choice.item, merits.min()) for choice in choices])
+        choices = _reweighed(choices, merits, query.parse.wants_all)
         choices = [replace(c, label=name) if seen.get(c.item) else c for c in choices]
         if searching and choices and choices[0].plausible:
             query.note(f"The {name} was recognised by its looks alone.")
@@ -90,13 +92,19 @@ class SightedGrounder:
         return np.array([row for row in order if wanted[row]][:_MOST_SEARCHED], int)
 
 
-def _revised(layout: Layout, name: str, rows: Ints, chances: Floats, merits: Floats) -> Layout:
-    """Give these rows their chances of a further label, and weaken those of less merit."""
-    column, scores = np.zeros((len(layout), 1)), layout.scores.copy()
+def _with_label(layout: Layout, name: str, rows: Ints, chances: Floats) -> Layout:
+    """Give these rows their chances of a further label."""
+    column = np.zeros((len(layout), 1))
     column[rows, 0] = chances
-    best = merits[chances > 0].max() if chances.any() else merits.max()
-    scores[rows] *= np.exp(np.clip(merits - best, -_MOST_LOSS, 0))
     probabilities = np.hstack([layout.label_probabilities * (1 - column), column])
-    return replace(
-        layout, names=(*layout.names, name), label_probabilities=probabilities, scores=scores
-    )
+    return replace(layout, names=(*layout.names, name), label_probabilities=probabilities)
+
+
+def _reweighed(choices: list[Choice], merits: Floats, wants_all: bool) -> list[Choice]:
+    """Move belief towards the choices that look most like the adjectives."""
+    weights = np.exp(np.maximum(merits - merits.max(initial=-np.inf), -_MOST_LOSS))
+    if wants_all:
+        return [choice for choice, weight in zip(choices, weights, strict=True) if weight > _ALIKE]
+    scores = np.array([choice.score for choice in choices])
+    scores *= weights * scores.sum() / (scores @ weights + 1e-12)
+    return [replace(c, score=score) for c, score in zip(choices, scores.tolist(), strict=True)]

@@ -11,22 +11,27 @@ from pruneground.stages.scoring.scorer import PLAUSIBLE, Scorer
 _CHECKED = (Relation.ON, Relation.ABOVE, Relation.UNDER, Relation.INSIDE, Relation.HOLDING)
 _SURELY_THERE = 0.75  # above the fit of a group's name, so that "in the bathroom" is let through
 _TOUCHING = 0.25  # metres; people and parsers mix these relations up for things this close
+_NEAR = 2.0  # metres
 _LONGEST = 12  # words; longer sentences are too often misread
 
 
 def is_contradicted(scorer: Scorer, layout: Layout, parse: Parse) -> bool:
-    """Whether the target is said to be on, in, above or under a thing, and none of its kind is."""
+    """Whether the target is said to be on, in, under or by a thing, and none of its kind is."""
     if len(parse.text.split()) > _LONGEST:
         return False
     targets = np.flatnonzero(scorer.kind_chances(layout, parse.target_name) >= PLAUSIBLE)[:, None]
     for anchor in parse.mentions:
-        if anchor.relation not in _CHECKED or anchor.nested or anchor.negated:
+        # Among several, "near" may mean "nearest", which is true of one at any distance.
+        is_near = anchor.relation == Relation.NEAR and len(targets) == 1
+        if not (anchor.relation in _CHECKED or is_near) or anchor.nested or anchor.negated:
             continue
         chances = scorer.kind_chances(layout, anchor.name)
         if anchor.name in STRUCTURE or chances.max() < _SURELY_THERE:
             continue
         anchors = np.flatnonzero(chances >= PLAUSIBLE)
-        touching = lengths(np.maximum(layout.gaps(targets, anchors), 0)) < _TOUCHING
+        touching = lengths(np.maximum(layout.gaps(targets, anchors), 0)) < (
+            _NEAR if is_near else _TOUCHING
+        )
         if not (touching | holds(anchor.relation, layout, targets, anchors, slack=1)).any():
             return True
     return False

@@ -11,7 +11,7 @@ from pruneground.prepare.prepared import PreparedScan
 from pruneground.stages import Query
 from pruneground.stages.scoring.scorer import Ranking, Scorer
 
-_PRICE = 0.6  # the belief that is worth searching the whole floor for
+_PRICE = 0.68  # the belief that is worth searching the whole floor for
 _MARGIN = 0.05  # metres
 _ANCHOR_REACH = 0.2  # metres around the best target, within which its anchors are kept too
 _PLACES_PER_SIDE = 12

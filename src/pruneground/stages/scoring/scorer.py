@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,7 +21,9 @@ ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
 _USUAL_SHARE = 0.01  # of all objects: a kind this common needs just the `PLAUSIBLE` chance
 _BARS = (0.015, 0.3)
 _LISTED_BAR = 0.3  # a box that the user gave is surely something
-_SHARPNESS = 0.55  # the scorer is surer than it should be of sentences unlike its own
+_CONDITION_MARGIN = 1.8  # failing a condition costs an object less than `ALL_MARGIN`
+# The longer a sentence, the more the scorer overrates its reading of it.
+_SHARPNESS_BY_WORDS = ((4, 13), (1, 0.57))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +34,21 @@ class Ranking:
         rows: (K,) their rows among the scan's objects.
         logits: (K,) log odds that the sentence is true of each, if it is of the right kind.
         anchors: For each, the row that each anchor mention most likely means.
+        sharpness: Scales the logits so that their shares are true chances.
+        margin: For "all the ...", those that score within this of the best are meant.
     """
 
     rows: Ints
     logits: Floats
     anchors: tuple[dict[int, int], ...]
+    sharpness: float = 1.0
+    margin: float = ALL_MARGIN
 
     def within(self, allowed: Mask) -> Ranking:
         """Keep the candidates whose rows are marked."""
         kept = np.flatnonzero(allowed[self.rows])
-        return Ranking(self.rows[kept], self.logits[kept], tuple(self.anchors[k] for k in kept))
+        anchors = tuple(self.anchors[k] for k in kept)
+        return replace(self, rows=self.rows[kept], logits=self.logits[kept], anchors=anchors)
 
     @property
     def truth(self) -> float:
@@ -51,9 +58,9 @@ class Ranking:
     def chances(self, wants_all: bool) -> Floats:
         """Return each candidate's chance of being meant. For "all the ..." they are independent."""
         return (
-            sigmoid(self.logits - self.logits[0] + ALL_MARGIN)
+            sigmoid((self.logits - self.logits[0] + self.margin) * ALL_MARGIN / self.margin)
             if wants_all
-            else softmax(self.logits * _SHARPNESS)
+            else softmax(self.logits * self.sharpness)
         )
 
 
@@ -147,4 +154,7 @@ class Scorer:
                 if m in fitting and fitting[m][row] and row != graph.rows[node]
             }
 
-        return Ranking(graph.rows[order], logits[order], tuple(map(anchors_of, order.tolist())))
+        anchors = tuple(map(anchors_of, order.tolist()))
+        sharpness = float(np.interp(len(parse.text.split()), *_SHARPNESS_BY_WORDS))
+        margin = _CONDITION_MARGIN if parse.has_conditions else ALL_MARGIN
+        return Ranking(graph.rows[order], logits[order], anchors, sharpness, margin)
