@@ -43,7 +43,7 @@ class Network:
 
         try:
             return list(self._session.run(None, inputs))
-        except InvalidArgument as error:
+        except (InvalidArgument, ValueError) as error:
             raise InputError(f"{self._path} is for another version; train it again") from error
 
 

@@ -90,7 +90,7 @@ class Scene:
         self._viewpoint, self._safeguards = viewpoint, safeguards
         self._scorer = Scorer(Models.at(models))
         self._vlm_settings = VlmSettings(**vlm_options)
-        named = NamedStages(self._scorer, self._vlm_settings, safeguards, cache)
+        named = NamedStages(self._scorer, self._vlm_settings, safeguards, cache, open_vocabulary)
         self.pruner = named.pruner(pruner) if isinstance(pruner, str) else pruner
         self.reformulator = (
             named.reformulator(reformulator) if isinstance(reformulator, str) else reformulator

@@ -31,10 +31,11 @@ class NamedStages:
     settings: VlmSettings
     safeguards: bool
     cache: bool
+    open_vocabulary: bool
 
     def pruner(self, name: str) -> Pruner:
         if not self._means_vlm("pruner", name):
-            return BuiltinPruner(self.scorer)
+            return BuiltinPruner(self.scorer, self.open_vocabulary)
         from pruneground.stages.prune.lgsp import VlmPruner
 
         return VlmPruner(self._vlm, self.scorer, self.settings, self.safeguards)

@@ -89,7 +89,8 @@ def _optimisers(network: nn.Module, decay: float) -> list[torch.optim.Optimizer]
         is_hidden = min(weight.shape) >= _NARROWEST_HIDDEN and weight not in tables
         (biases if weight.ndim < 2 else hidden if is_hidden else narrow).append(weight)
     groups = [{"params": narrow, "weight_decay": decay}, {"params": biases, "weight_decay": 0}]
-    return [Muon(hidden, decay), torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)]
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    return [Muon(hidden, decay), adam] if hidden else [adam]
 
 
 def mean_losses(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:

@@ -49,6 +49,9 @@ class CategoryGrounder:
         chances = [self.scorer.kind_chances(scan.layout, name) for name in names if names[name]]
         replaced = (np.max(chances, axis=0) >= PLAUSIBLE) & around.covers(scan.layout.centers)
         others = [scan.objects[row] for row in np.flatnonzero(~replaced)]
+        # The scorer favours a label that matches word for word, but each category was asked for.
+        asked = {everyday_name(c): {name: 1.0} for name in reversed(names) for c in names[name]}
+        detected = [replace(o, label_probabilities=asked.get(o.label or "", {})) for o in detected]
         objects = (*detected, *others)
         mixed = replace(scan, objects=objects, layout=Layout.of(objects, scan.room))
         # The scorer remembers its ranking for each query, and these are other objects.

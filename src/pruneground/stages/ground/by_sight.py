@@ -22,7 +22,6 @@ _MOST_RIVALS, _MOST_SEARCHED = 12, 80  # objects looked at, of a known kind and 
 _SMALLEST = 0.08  # metres; a scan shows nothing of anything smaller
 _SURE_KIND = 0.5  # from this chance, only an adjective is worth a look
 _ADJECTIVE_WEIGHT = 0.6
-_MOST_LOSS = 3  # of a logit, for looking unlike the adjectives
 _ALIKE = 0.2  # of the best one's weight, for "all the ..."
 
 
@@ -102,7 +101,7 @@ def _with_label(layout: Layout, name: str, rows: Ints, chances: Floats) -> Layou
 
 def _reweighed(choices: list[Choice], merits: Floats, wants_all: bool) -> list[Choice]:
     """Move belief towards the choices that look most like the adjectives."""
-    weights = np.exp(np.maximum(merits - merits.max(initial=-np.inf), -_MOST_LOSS))
+    weights = np.exp(merits - merits.max(initial=-np.inf))
     if wants_all:
         return [choice for choice, weight in zip(choices, weights, strict=True) if weight > _ALIKE]
     scores = np.array([choice.score for choice in choices])

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -59,11 +60,7 @@ class Looks:
         items: Sequence[_Item],
         encode: Callable[[Sequence[_Item]], Floats],
     ) -> Floats:
-        names = (hashlib.sha256(f"{_VERSION} {self._model} {key}".encode()) for key in keys)
-        paths = {
-            k: cache_folder() / "sight" / n.hexdigest()[:32]
-            for k, n in zip(keys, names, strict=True)
-        }
+        paths = {key: self._path(key) for key in keys}
         for key in paths.keys() - self._vectors.keys() if self._cache else ():
             with suppress(OSError, ValueError, EOFError):
                 self._vectors[key] = np.load(paths[key])
@@ -74,6 +71,10 @@ class Looks:
                 with caching(paths[key]) as entry:
                     np.save(entry, vector)
         return np.array([self._vectors[key] for key in keys])
+
+    def _path(self, key: str) -> Path:
+        digest = hashlib.sha256(f"{_VERSION} {self._model} {key}".encode()).hexdigest()
+        return cache_folder() / f"{digest[:32]}.npy"
 
     @cached_property
     def _encoder(self) -> "Encoder":

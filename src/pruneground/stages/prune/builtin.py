@@ -12,6 +12,7 @@ from pruneground.stages import Query
 from pruneground.stages.scoring.scorer import Ranking, Scorer
 
 _PRICE = 0.68  # the belief that is worth searching the whole floor for
+_SIGHTED_DISCOUNT = 0.03
 _MARGIN = 0.05  # metres
 _ANCHOR_REACH = 0.2  # metres around the best target, within which its anchors are kept too
 _PLACES_PER_SIDE = 12
@@ -19,9 +20,14 @@ _PLACES_PER_SIDE = 12
 
 @dataclass(frozen=True)
 class BuiltinPruner:
-    """Keeps the smallest region that holds the likely targets and their near anchors."""
+    """Keeps the smallest region that holds the likely targets and their near anchors.
+
+    Attributes:
+        sighted: Whether the grounder will judge adjectives by sight, and so needs more rivals.
+    """
 
     scorer: Scorer
+    sighted: bool = False
 
     def prune(self, scan: PreparedScan, query: Query) -> Region:
         plausible = self.scorer.plausible_targets(scan, query)
@@ -36,6 +42,8 @@ class BuiltinPruner:
             likely = needed | (chances > 0.3)
         else:
             price = _PRICE / max(scan.room.size[:2].prod(), SMALLEST_SIDE**2)
+            if self.sighted and query.parse.mentions[query.parse.target].adjectives:
+                price *= _SIGHTED_DISCOUNT
             likely = _worth_keeping(low, high, chances, needed, price)
         points = np.vstack([low[likely], high[likely], *_near_anchors(scan, ranking)])
         return Region.over(points.min(axis=0), points.max(axis=0), scan.room)
