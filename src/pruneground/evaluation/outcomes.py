@@ -125,16 +125,19 @@ class _Room:
         chances = scorer.kind_chances(layout, parse.target_name)
         if chances[showing].max() < max(chances.max() / 4, PLAUSIBLE):
             return "wrong name"
-        for name in set(parse.describe().anchors) - STRUCTURE:
-            true = self.data.objects[self.name]
-            kind = [o for o in true if fit(name, noun_key(o.label or "")) >= ACCEPTABLE_FIT]
-            if kind:
-                nearest = min(kind, key=lambda o: float(lengths(o.box.center - target.box.center)))
-                if not (
-                    scorer.kind_chances(layout, name)[self._showing(nearest)] >= PLAUSIBLE
-                ).any():
-                    return "wrong anchor"
-        return "wrong instance"
+        anchors = set(parse.describe().anchors) - STRUCTURE
+        is_lost = any(self._lost_anchor(name, target, scorer) for name in anchors)
+        return "wrong anchor" if is_lost else "wrong instance"
+
+    def _lost_anchor(self, name: str, target: SceneObject, scorer: Scorer) -> bool:
+        """Whether the true object of this kind nearest the target was missed or misnamed."""
+        true, fit = self.data.objects[self.name], scorer.parser.lexicon.fit
+        kind = [o for o in true if fit(name, noun_key(o.label or "")) >= ACCEPTABLE_FIT]
+        if not kind:
+            return False
+        nearest = min(kind, key=lambda o: float(lengths(o.box.center - target.box.center)))
+        chances = scorer.kind_chances(self.scene.prepared.layout, name)
+        return not (chances[self._showing(nearest)] >= PLAUSIBLE).any()
 
     def _overlaps(self, matches: Sequence[Match], true: SceneObject) -> Floats:
         if self.source.has_true_boxes:

@@ -60,8 +60,8 @@ def singular(word: str) -> str:
 
 def is_plural(name: str) -> bool:
     """Whether a name's last word is a plural."""
-    last = [*re.findall(r"[^\W\d_]+", name.casefold())[-1:], ""][0]
-    return singular(last) != last
+    words = re.findall(r"[^\W\d_]+", name.casefold())
+    return bool(words) and singular(words[-1]) != words[-1]
 
 
 @lru_cache(maxsize=65536)

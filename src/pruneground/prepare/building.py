@@ -78,8 +78,9 @@ def prepare_objects(
         corners = np.concatenate([corners, points.xyz])
     room = Box.around(frame.to_room(corners))
     placed = [replace(item, box=frame.box_to_room(item.box)) for item in objects]
+    named, layout = completed(placed, models, room)
     return PreparedScan(
-        frame, room, *completed(placed, models, room), {}, notes, lambda: points, True
+        frame, room, named, layout, {}, notes, lambda: points, objects_are_given=True
     )
 
 

@@ -50,6 +50,23 @@ def oblique_view(center: Floats, radius: float, angle: float, size: tuple[int, i
     return Camera.looking_at(center + direction * distance, center, size, _FIELD_OF_VIEW)
 
 
+def inward(box: Box, room: Box) -> Floats:
+    """Return the x and y towards the middle of the room, shorter for a box that is near it."""
+    offset = (room.center - box.center)[:2]
+    return offset / (np.linalg.norm(offset) + 0.5)
+
+
+def favour(angle: float, preferred: Floats) -> float:
+    """Return a weight for a camera at this compass angle, highest on the `preferred` side."""
+    return float(np.exp(preferred @ [np.cos(angle), np.sin(angle)]))
+
+
+def clarity(model: Model, camera: Camera, own: Mask, shown: Mask) -> int:
+    """Return one more than the pixels of the `own` elements that the `shown` ones leave in view."""
+    alone = render(model, camera, own).depth
+    return int((np.isfinite(alone) & (render(model, camera, shown).depth >= alone)).sum()) + 1
+
+
 def close_view(
     model: Model,
     cutaway: Callable[[Camera], Mask],
@@ -63,8 +80,7 @@ def close_view(
     center = Box.around(corners).center
     radius = np.linalg.norm(corners - center, axis=1).max()
     own = np.logical_or.reduce([box.contains(model.centers, 0.01) for box in subjects])
-    inward = (room.center - subjects[0].center)[:2]
-    inward /= np.linalg.norm(inward) + 0.5
+    preferred = 1.5 * inward(subjects[0], room)
     # Walls and tall furniture in the foreground are lowered, as in a doll's house.
     low_enough = model.centers[:, 2] < max(0.9, subjects[0].low[2])
 
@@ -76,10 +92,7 @@ def close_view(
 
     def merit(angle: float) -> float:
         camera, shown = framed(angle, _TRIAL_SIZE)
-        alone = render(model, camera, own).depth
-        seen = np.isfinite(alone) & (render(model, camera, shown).depth >= alone)
-        from_inside = np.array([np.cos(angle), np.sin(angle)]) @ inward
-        return float((seen.sum() + 1) * np.exp(1.5 * from_inside))
+        return clarity(model, camera, own, shown) * favour(angle, preferred)
 
     angles = np.radians(np.arange(25, 360, 45))
     return framed(angles[np.argmax(in_parallel(merit, angles))], size)

@@ -7,6 +7,7 @@ from pruneground.geometry.arrays import Bytes
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 from pruneground.rendering.camera import Camera
+from pruneground.rendering.framing import clarity, favour, inward
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
 
@@ -26,9 +27,7 @@ def portrait(model: Model, item: SceneObject, room: Box) -> Bytes:
     own[near] = box.contains(model.centers[near], 0.01)
     distance = (np.linalg.norm(box.size) / 2 + 0.03) / np.tan(np.radians(_FIELD_OF_VIEW / 2))
     pitch = np.clip(np.arctan2(_EYE_HEIGHT - box.center[2], 1.6), -0.2, 0.6)
-    inward = (room.center - box.center)[:2]
-    inward /= np.linalg.norm(inward) + 0.5
-    preferred = inward + (0 if item.facing is None else item.facing)
+    preferred = inward(box, room) + (0 if item.facing is None else item.facing)
 
     def camera(angle: float, side: int) -> Camera:
         back = np.r_[np.cos(pitch) * np.array([np.cos(angle), np.sin(angle)]), np.sin(pitch)]
@@ -36,10 +35,7 @@ def portrait(model: Model, item: SceneObject, room: Box) -> Bytes:
         return Camera.looking_at(eye, box.center, (side, side), _FIELD_OF_VIEW)
 
     def merit(angle: float) -> float:
-        trial = camera(angle, _TRIAL_SIDE)
-        alone = render(model, trial, own).depth
-        seen = np.isfinite(alone) & (render(model, trial, near).depth >= alone)
-        return float((seen.sum() + 1) * np.exp(preferred @ [np.cos(angle), np.sin(angle)]))
+        return clarity(model, camera(angle, _TRIAL_SIDE), own, near) * favour(angle, preferred)
 
     best = max(np.radians(np.arange(15, 360, 45)), key=merit)
     drawn = render(model, camera(best, 2 * SIDE), near, _BACKGROUND).rgb

@@ -9,6 +9,7 @@ import numpy as np
 
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, fold_of
+from pruneground.evaluation.outcomes import LOOSE
 from pruneground.evaluation.shapes import paint
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import iou
@@ -27,7 +28,6 @@ from pruneground.training.run import Run
 _PERCEIVED_ROOMS = 400
 _MOST_PERCEIVED = 120  # objects in a room; a briefly trained detector finds thousands
 _LISTS = {"labelled": 0.68, "unlabelled": 0.16, "detected": 0.16}
-_LEAST_OVERLAP = 0.25
 
 
 class Sight(NamedTuple):
@@ -123,7 +123,7 @@ class Sights:
             raise InputError(f"{path} is damaged; delete it")
         true, boxes = self._true[scene][0], [*prepared.file_aabbs.values()][:_MOST_PERCEIVED]
         overlaps = np.array([iou(box.low, box.high, true.low, true.high) for box in boxes])
-        shows, seen = np.full(len(boxes), -1), overlaps.max(axis=0) >= _LEAST_OVERLAP
+        shows, seen = np.full(len(boxes), -1), overlaps.max(axis=0) >= LOOSE
         shows[overlaps.argmax(axis=0)[seen]] = np.flatnonzero(seen)
         return Sight(layouts.select(prepared.layout, np.arange(len(boxes))), shows)
 
