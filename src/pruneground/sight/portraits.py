@@ -5,7 +5,6 @@ from PIL import Image
 
 from pruneground.geometry.arrays import Bytes
 from pruneground.geometry.box import Box
-from pruneground.geometry.objects import SceneObject
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import clarity, favour, inward
 from pruneground.rendering.model import Model
@@ -19,15 +18,14 @@ _BACKGROUND = 235
 _TRIAL_SIDE = 32
 
 
-def portrait(model: Model, item: SceneObject, room: Box) -> Bytes:
+def portrait(model: Model, box: Box, room: Box) -> Bytes:
     """Return the clearest of eight views, with the object's close surroundings."""
-    box = item.box
     near = box.contains(model.centers, _CONTEXT)
     own = near.copy()
     own[near] = box.contains(model.centers[near], 0.01)
     distance = (np.linalg.norm(box.size) / 2 + 0.03) / np.tan(np.radians(_FIELD_OF_VIEW / 2))
     pitch = np.clip(np.arctan2(_EYE_HEIGHT - box.center[2], 1.6), -0.2, 0.6)
-    preferred = inward(box, room) + (0 if item.facing is None else item.facing)
+    preferred = inward(box, room)
 
     def camera(angle: float, side: int) -> Camera:
         back = np.r_[np.cos(pitch) * np.array([np.cos(angle), np.sin(angle)]), np.sin(pitch)]

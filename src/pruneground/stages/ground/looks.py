@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pruneground.sight.encoder import Encoder
 
 _Item = TypeVar("_Item")
-_VERSION = 1  # of the portraits and the phrases' wording
+_VERSION = 2  # of the portraits and the phrases' wording
 
 
 class Looks:
@@ -49,7 +49,7 @@ class Looks:
             from pruneground.views import Views
 
             model = Views.of(scan).model
-            return self._encoder.pictures([portrait(model, item, scan.room) for item in new])
+            return self._encoder.pictures([portrait(model, item.box, scan.room) for item in new])
 
         keys = [f"{self._digests[scan]} {item.box.to_dict()}" for item in objects]
         return self._kept(keys, objects, encode)
