@@ -35,9 +35,9 @@ def test_answers_are_in_the_frame_of_a_turned_and_distant_scan(living_room):
     assert np.allclose(left.box.center[:2], (turn @ [0.55, 2.6, 0] + shift)[:2], rtol=0, atol=0.1)
 
 
-def test_a_scan_in_millimetres_is_refused(living_room):
-    with pytest.raises(InputError, match="metres"):
-        Scene.from_points(living_room[0].xyz * 1000)
+def test_a_scan_past_the_limit_is_refused(living_room):
+    with pytest.raises(InputError, match="limit is 300 m"):
+        Scene.from_points(living_room[0].xyz * 1000, unit="m")
 
 
 class FixedPruner:

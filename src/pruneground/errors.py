@@ -12,12 +12,16 @@ class VlmError(InputError):
     """The VLM cannot be asked at all, so every further sentence would fail as well."""
 
 
+class MissingExtraError(InputError):
+    """A package that an extra brings is not installed."""
+
+
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
     """Turn a missing package into the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
+        raise MissingExtraError(
             f'{purpose} needs {error.name}; in a clone, run: pip install ".[{extra}]"'
         ) from error

@@ -68,9 +68,13 @@ class Models:
 
     @cached_property
     def perception_version(self) -> str:
-        """Changes whenever a model that finds or names objects does."""
-        paths = (self.path(f"{name}.onnx") for name in ("segmenter", "judge", "namer"))
+        """Changes whenever a model that prepares a scan does."""
+        paths = (self.path(f"{name}.onnx") for name in ("aligner", "segmenter", "judge", "namer"))
         return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+    @cached_property
+    def aligner(self) -> Network:
+        return Network(self.path("aligner.onnx"), threaded=False)
 
     @cached_property
     def segmenter(self) -> Network:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from pruneground.formats.objects_json import fields_of
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
@@ -47,7 +51,7 @@ class Match:
     ) -> Match:
         """Map an object back to the file's frame."""
         box, label = scan.frame.box_to_file(item.box), label or item.label or "object"
-        aabb = scan.file_aabbs.get(item) or Box.between(box.low, box.high)
+        aabb = scan.aabb_of(item) or Box.between(box.low, box.high)
         if score is None:
             score = item.score * item.label_probabilities.get(label, 1.0)
         return cls(item.id, label, score, box, aabb, tuple(cls.of(a, scan) for a in anchors), item)
@@ -62,6 +66,17 @@ class Match:
             "aabb": self.aabb.to_dict(rotation=False),
             "anchors": [{"id": anchor.id, "label": anchor.label} for anchor in self.anchors],
         }
+
+
+def object_list(matches: Iterable[Match], frame: Frame) -> Any:
+    """Return an `objects.json` as JSON values. It states a frame that is not metres with z up."""
+    is_level = np.abs(frame.up).max() == 1
+    entries = [
+        fields_of(m.id, m.label, m.aabb if is_level else m.box, m.score, m.item.rgb)
+        for m in matches
+    ]
+    is_usual = frame.up[2] == frame.metres_per_unit == 1
+    return entries if is_usual else {"frame": frame.to_dict(), "objects": entries}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +116,13 @@ class Result(Pruned):
         matches: Best first. When nothing was found, these are the nearest misses.
         description: The sentence as it was understood.
         wants_all: Whether it asked for every object that fits, so that all `matches` are meant.
+        room: The room that the best match is in, as the stages saw it.
     """
 
     matches: tuple[Match, ...]
     description: Description
     wants_all: bool
+    room: PreparedScan = field(repr=False)
 
     @property
     def meant(self) -> tuple[Match, ...]:

@@ -27,7 +27,7 @@ _SIZE = (512, 512)
 _BACKGROUND = 200  # white would swallow white furniture
 _CAMERA_HEIGHT = 2.3  # metres
 _WORTH_A_NOTE = 0.002  # of the scan's elements
-_KEPT: WeakKeyDictionary[PreparedScan, dict[bool, Views]] = WeakKeyDictionary()
+_KEPT: WeakKeyDictionary[Scan, dict[bool, Views]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class Views:
             raise VlmError(
                 "a list of objects has nothing to look at; give it together with its scan"
             )
-        kept = _KEPT.setdefault(scan, {})
+        kept = _KEPT.setdefault(scan.points, {})
         if clarify not in kept:
             kept[clarify] = Views(scan.points, scan.room, clarify)
         return kept[clarify]

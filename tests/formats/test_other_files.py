@@ -21,6 +21,9 @@ CHAIR = {
     [
         json.dumps([CHAIR]).encode("utf-8-sig"),
         json.dumps([CHAIR]).encode("utf-16"),
+        json.dumps(CHAIR).encode() + b"\n\n",
+        json.dumps([CHAIR]).replace("label", "class").replace("center", "position").encode(),
+        json.dumps([CHAIR | {"center": {"X": 1, "Y": 2, "Z": 0.5}, "rgb": "255, 51, 0"}]).encode(),
         json.dumps({"objects": [CHAIR]}).encode(),
         json.dumps([{key.title(): value for key, value in CHAIR.items()}]).encode(),
         json.dumps([CHAIR]).replace("center", "centre").encode(),
@@ -29,7 +32,7 @@ CHAIR = {
     ],
 )
 def test_each_way_of_saving_gives_the_same_object(content):
-    (item,) = parse_objects(content)
+    (item,) = parse_objects(content).objects
     assert (item.id, item.label, item.score) == (7, "chair", 1)
     assert (item.box.center.tolist(), item.rgb.tolist()) == ([1, 2, 0.5], [255, 51, 0])
 
@@ -56,12 +59,44 @@ def test_a_bad_list_names_its_fault(entries, message):
         parse_objects(json.dumps(entries).encode())
 
 
-def test_a_sentence_file_may_come_from_windows_with_empty_rows(tmp_path):
-    path = tmp_path / "sentences.txt"
-    path.write_bytes("the chair\r\n\r\n  the café table \r\n,,\r\n".encode("utf-8-sig"))
-    assert read_sentences(path) == ["the chair", "the café table"]
-    path.write_bytes("the chair".encode("utf-16"))
-    with pytest.raises(InputError, match="UTF-8"):
+SENTENCES = ["the chair", "the café table, by the window"]
+ROWS = '1,the chair,0.5\n2,"the café table, by the window",0.7\n'
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "encoding"),
+    [
+        (".txt", "the chair\r\n\r\n  the café table, by the window \r\n,,\r\n", "utf-8-sig"),
+        (".txt", "# kitchen\rthe chair\rthe café table, by the window", "cp1252"),
+        (".txt", "ID\tQuery\n1\tthe chair\n2\tthe café table, by the window\n", "utf-16"),
+        (".csv", "Kitchen trial,,\n,,\nid,Sentence,weight\n" + ROWS, "utf-8"),
+        (".CSV", ROWS, "utf-8"),
+        (".csv", "n,phrase,weight\n" + ROWS, "utf-8"),
+        (".csv", "sep=;\nn;query_text\n1;the chair\n2;the café table, by the window", "cp1252"),
+        (".csv", "query\nthe chair\nthe café table, by the window\n", "utf-8"),
+        (".csv", "the chair\nthe café table, by the window\n", "utf-8"),
+        (".jsonl", "\n\n".join(json.dumps({"id": 1, "Query": s}) for s in SENTENCES), "utf-8"),
+        (".json", json.dumps({"queries": [{"text": s} for s in SENTENCES]}, indent=1), "utf-16"),
+        (".json", json.dumps(SENTENCES), "utf-8"),
+    ],
+)
+def test_each_way_of_saving_gives_the_same_sentences(tmp_path, suffix, text, encoding):
+    (path := tmp_path / f"sentences{suffix}").write_bytes(text.encode(encoding))
+    assert read_sentences(path) == SENTENCES
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        (".csv", "the chair,in the hall\nthe bed,in the loft\n", "which column"),
+        (".jsonl", '{"query": "the chair"}\n{"query": "the', "line 2"),
+        (".jsonl", '{"id": 1, "words": "the chair"}', "id, words"),
+        (".csv", "id,query\n", "no sentences"),
+    ],
+)
+def test_an_unclear_sentence_file_names_the_cause(tmp_path, suffix, text, message):
+    (path := tmp_path / f"sentences{suffix}").write_text(text)
+    with pytest.raises(InputError, match=message):
         read_sentences(path)
 
 

@@ -121,7 +121,7 @@ def test_survey_coordinates_keep_their_precision():
 
 def test_public_sample_files_match_their_counts_and_bounds(shared_data):
     with (shared_data / "formats" / "expected.tsv").open() as table:
-        rows = [r for r in csv.DictReader(table, delimiter="\t") if r["file"].endswith(".ply")]
+        rows = list(csv.DictReader(table, delimiter="\t"))
     assert rows
     for row in rows:
         summary = summarise(shared_data / "formats" / row["file"])
@@ -130,4 +130,4 @@ def test_public_sample_files_match_their_counts_and_bounds(shared_data):
             row["has_colour"] == "1",
         )
         for end in ("min", "max"):
-            assert np.allclose(summary[end], [float(row[f"{end}_{a}"]) for a in "xyz"], atol=1e-4)
+            assert np.allclose(summary[end], [float(row[f"{end}_{a}"]) for a in "xyz"], 1e-9, 1e-4)

@@ -8,13 +8,20 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import pruneground
 from pruneground.app import terminal
-from pruneground.app.options import ModelsPath, VlmBoxes, VlmName, VlmUrl, with_scene_options
+from pruneground.app.options import (
+    ModelsPath,
+    VlmBoxes,
+    VlmName,
+    VlmUrl,
+    with_scene_options,
+    with_source_options,
+)
 from pruneground.errors import InputError, needing
 
 if TYPE_CHECKING:
@@ -30,16 +37,15 @@ app = typer.Typer(
 )
 
 ScanPath = Annotated[
-    Path, typer.Argument(metavar="SCAN", help="A PLY in metres with z up, or objects.json.")
+    Path,
+    typer.Argument(
+        metavar="SCAN", help="A scan file, an image, a folder of frames, or objects.json."
+    ),
 ]
 DataPath = Annotated[
     Path, typer.Argument(metavar="DATA", help="A folder of labelled scans and sentences.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-ObjectsPath = Annotated[
-    Path | None,
-    typer.Option("--objects", metavar="FILE", help="Your own boxes for this scan, as JSON."),
-]
 Fold = Annotated[
     int | None,
     typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
@@ -63,6 +69,7 @@ class Model(StrEnum):
     NAMER = "namer"
     PERCEPTION = "perception"
     LANGUAGE = "language"
+    ALIGNER = "aligner"
     SIGHT = "sight"
 
 
@@ -90,13 +97,14 @@ def demo() -> None:
 
 @app.command()
 @with_scene_options()
+@with_source_options()
 def ground(
     scan: ScanPath,
     sentences: Annotated[
         list[str] | None, typer.Argument(metavar="SENTENCE", help="Each in quotes.")
     ] = None,
     queries: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="More sentences, one on each line.")
+        Path | None, typer.Option(metavar="FILE", help="More sentences: text, CSV or JSON Lines.")
     ] = None,
     as_json: AsJson = False,
     picture: Annotated[
@@ -108,8 +116,8 @@ def ground(
     export: Annotated[
         Path | None, typer.Option(metavar="OUT.ply", help="Save the object's points.")
     ] = None,
-    objects: ObjectsPath = None,
     *,
+    source: dict[str, Any],
     options: "SceneOptions",
 ) -> None:
     """Print the box of the object that each sentence means.
@@ -125,13 +133,13 @@ def ground(
         raise InputError('give a sentence, such as "the chair by the window", or --queries')
     for text in texts:
         check_sentence(text)
-    inputs = (scan, objects, queries)
+    inputs = (*_inputs(scan, source), queries)
     pictures = saving.planned(picture, len(texts), saving.PICTURE_SUFFIXES, inputs)
     pipelines = saving.planned(pipeline, len(texts), saving.PICTURE_SUFFIXES, inputs)
     if picture and pipeline and picture.resolve() == pipeline.resolve():
         raise InputError("--picture and --pipeline need different files")
     exports = saving.planned(export, len(texts), saving.POINT_SUFFIXES, inputs)
-    scene = _open(scan, objects, options)
+    scene = _open(scan, source, options)
 
     all_found = True
     for text, export_path, *page_paths in zip(texts, exports, pictures, pipelines, strict=True):
@@ -153,6 +161,7 @@ def ground(
 
 @app.command()
 @with_scene_options(without=("reformulator", "vlm_rewrite", "grounder", "grounder_precision"))
+@with_source_options()
 def prune(
     scan: ScanPath,
     sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="In quotes.")],
@@ -172,8 +181,8 @@ def prune(
         ),
     ] = None,
     as_json: AsJson = False,
-    objects: ObjectsPath = None,
     *,
+    source: dict[str, Any],
     options: "SceneOptions",
 ) -> None:
     """Print the region that a sentence is about, for another grounder."""
@@ -181,9 +190,9 @@ def prune(
     from pruneground.language.words import check_sentence
 
     check_sentence(sentence)
-    saving.planned(output, 1, saving.POINT_SUFFIXES, (scan, objects))
-    saving.planned(rows, 1, saving.ROW_SUFFIXES, (scan, objects))
-    scene = _open(scan, objects, options)
+    saving.planned(output, 1, saving.POINT_SUFFIXES, _inputs(scan, source))
+    saving.planned(rows, 1, saving.ROW_SUFFIXES, _inputs(scan, source))
+    scene = _open(scan, source, options)
     with _answering(options):
         pruned = scene.pruning(sentence)
     if output or rows:
@@ -206,25 +215,27 @@ def check_vlm(vlm: VlmName, vlm_url: VlmUrl = None, vlm_boxes: VlmBoxes = None) 
 
 
 @app.command("objects")
+@with_source_options()
 def list_objects(
-    scan: ScanPath, as_json: AsJson = False, objects: ObjectsPath = None, models: ModelsPath = None
+    scan: ScanPath, as_json: AsJson = False, models: ModelsPath = None, *, source: dict[str, Any]
 ) -> None:
     """List the objects in a scan. With --json, the output is an objects.json."""
-    found = _open(scan, objects, {"models": models}).objects
-    if as_json:
-        from pruneground.formats.objects_json import fields_of
+    from pruneground.result import object_list
 
-        terminal.print_json([fields_of(m.id, m.label, m.aabb, m.score, m.item.rgb) for m in found])
+    scene = _open(scan, source, {"models": models})
+    if as_json:
+        terminal.print_json(object_list(scene.objects, scene.prepared.frame))
     else:
-        terminal.print_matches(found)
+        terminal.print_matches(scene.objects, scene.prepared.frame)
 
 
 @app.command()
-def info(scan: ScanPath, as_json: AsJson = False) -> None:
+@with_source_options(without=("objects", "up", "unit", "one_room"))
+def info(scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any]) -> None:
     """Describe a file as it was read, before any clean-up."""
     from pruneground.formats import summarise
 
-    summary = summarise(scan)
+    summary = summarise(scan, **source)
     if as_json:
         terminal.print_json(summary)
         return
@@ -341,9 +352,15 @@ def train_grounder(
     terminal.say(f"Use it with --grounder {output}")
 
 
-def _open(scan: Path, objects: Path | None, options: "SceneOptions") -> "Scene":
+def _open(scan: Path, source: dict[str, Any], options: "SceneOptions") -> "Scene":
     with terminal.progress_bar() as progress:
-        return pruneground.load(scan, objects=objects, progress=progress, **options)
+        return pruneground.load(scan, progress=progress, **source, **options)
+
+
+def _inputs(scan: Path, source: dict[str, Any]) -> list[Path]:
+    """Return the files that no output may replace."""
+    named = (source[key] for key in ("objects", "depth", "intrinsics"))
+    return [scan, *(Path(name) for name in named if name)]
 
 
 def _needs_points(options: "SceneOptions") -> bool:

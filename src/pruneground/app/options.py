@@ -1,8 +1,8 @@
-"""The options of every command that answers sentences. Each is a keyword of `Scene`."""
+"""The options that several commands share. Each is a keyword of `load`."""
 
 import inspect
 from collections.abc import Callable, Collection
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -94,21 +94,55 @@ def _scene_options(
     return options | switched_off | {"viewpoint": place}
 
 
-def with_scene_options(without: Collection[str] = ()) -> Callable[[_Command], _Command]:
-    """Give a command these options, gathered into its `options` argument."""
-    shared = [
-        p for p in inspect.signature(_scene_options).parameters.values() if p.name not in without
-    ]
+def _source_options(
+    objects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own boxes for this scan, as JSON.")
+    ] = None,
+    up: Annotated[
+        str | None, typer.Option(metavar="AXIS", help="Up, if not as found: y, -z or X,Y,Z.")
+    ] = None,
+    unit: Annotated[
+        str | None,
+        typer.Option(
+            "--unit", metavar="UNIT", help="Likewise: m, cm, mm, in, ft, or metres in a unit."
+        ),
+    ] = None,
+    one_room: Annotated[
+        bool, typer.Option("--one-room", help="Do not divide the scan into rooms.")
+    ] = False,
+    depth: Annotated[
+        Path | None, typer.Option(metavar="DEPTH.png", help="Depth, if SCAN is a colour image.")
+    ] = None,
+    intrinsics: Annotated[
+        str | None, typer.Option(metavar="FX,FY,CX,CY|FILE", help="The camera's, in pixels.")
+    ] = None,
+    depth_scale: Annotated[
+        float | None, typer.Option(metavar="N", help="Depth units in a metre; usually 1000.")
+    ] = None,
+) -> dict[str, Any]:
+    return dict(locals())
+
+
+def _gathering(
+    group: Callable[..., dict[str, Any]], name: str, without: Collection[str] = ()
+) -> Callable[[_Command], _Command]:
+    """Give a command a group's options, gathered into its argument of this name."""
+    listed = inspect.signature(group).parameters.values()
+    shared = [p.replace(kind=p.KEYWORD_ONLY) for p in listed if p.name not in without]
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
         def gathered(**arguments: Any) -> None:
-            options = _scene_options(**{p.name: arguments.pop(p.name) for p in shared})
-            command(**arguments, options=options)
+            values = group(**{p.name: arguments.pop(p.name) for p in shared})
+            command(**arguments, **{name: {k: v for k, v in values.items() if k not in without}})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
         gathered.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         gathered.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
         return gathered
 
     return decorate
+
+
+with_scene_options = partial(_gathering, _scene_options, "options")
+with_source_options = partial(_gathering, _source_options, "source")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,8 @@ from pruneground.progress import Progress
 
 if TYPE_CHECKING:
     from pruneground.evaluation.benchmarks import Row
+    from pruneground.geometry.box import Box
+    from pruneground.geometry.frame import Frame
     from pruneground.result import Match, Pruned, Result
 
 
@@ -32,8 +35,15 @@ def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
 
 
-def triple(values: Iterable[float], separator: str = ", ") -> str:
-    return separator.join(f"{round(value, 2) + 0:.2f}" for value in values)
+def triple(values: Iterable[float], separator: str = ", ", unit: float = 1) -> str:
+    """Write lengths to about a centimetre, given the metres in their unit."""
+    digits = max(math.ceil(math.log10(unit * 100) - 1e-9), 0)
+    return separator.join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
+
+
+def _placed(box: Box, frame: Frame) -> tuple[str, str]:
+    unit = frame.metres_per_unit
+    return triple(box.center, ", ", unit), triple(box.size, " x ", unit)
 
 
 @contextmanager
@@ -41,11 +51,11 @@ def progress_bar(*, log: bool = False) -> Iterator[Progress]:
     """Show a bar on a terminal once work starts. With `log`, print lines elsewhere."""
     with ExitStack() as stack:
         bar: Any = None
-        logged = ""
+        logged, is_terminal = "", sys.stderr.isatty()  # a running bar replaces `sys.stderr`
 
         def report(step: str, done: float) -> None:
             nonlocal bar, logged
-            if not sys.stderr.isatty():
+            if not is_terminal:
                 if log and (line := f"{step}: {int(done * 10) * 10}%") != logged:
                     remark(logged := line)
                 return
@@ -78,18 +88,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: st
         say(indent + "  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def print_matches(matches: Iterable[Match], indent: str = "") -> None:
-    rows = (
-        (str(m.id), m.label, f"{m.score:.2f}", triple(m.aabb.center), triple(m.aabb.size, " x "))
-        for m in matches
-    )
+def print_matches(matches: Iterable[Match], frame: Frame, indent: str = "") -> None:
+    rows = ((str(m.id), m.label, f"{m.score:.2f}", *_placed(m.aabb, frame)) for m in matches)
     print_table(("id", "label", "score", "center", "size"), rows, indent)
 
 
 def print_result(result: Result) -> None:
     say(result.query)
     if result.found:
-        print_matches((m for n, m in enumerate(result.matches) if n == 0 or m.score >= 0.02), "  ")
+        print_matches(
+            (m for n, m in enumerate(result.matches) if n == 0 or m.score >= 0.02),
+            result.frame,
+            "  ",
+        )
     else:
         say("  not found")
     _print_notes(result)
@@ -97,9 +108,7 @@ def print_result(result: Result) -> None:
 
 def print_pruned(pruned: Pruned) -> None:
     say(pruned.query)
-    say(
-        f"  region: center {triple(pruned.region.center)}, size {triple(pruned.region.size, ' x ')}"
-    )
+    say("  region: center {}, size {}".format(*_placed(pruned.region, pruned.frame)))
     if not pruned.found:
         say("  not found")
     _print_notes(pruned)

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pruneground.errors import VlmError
+from pruneground.errors import MissingExtraError, VlmError
 from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence, read_labelled
 from pruneground.evaluation.inputs import Source
 from pruneground.geometry.arrays import Floats, Ints, Mask
-from pruneground.geometry.box import iou
+from pruneground.geometry.box import Box, iou
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.objects import STRUCTURE, SceneObject
 from pruneground.geometry.scan import Scan
@@ -81,7 +81,7 @@ def ask(
         for sentence in own:
             try:
                 result = room.scene.ground(sentence.text)
-            except VlmError:
+            except (VlmError, MissingExtraError):
                 raise
             except Exception:
                 yield Outcome(sentence)
@@ -104,19 +104,17 @@ class _Room:
         outcome = Outcome(sentence, result, float(overlaps.max(initial=0)))
         if scorer is None:
             return outcome
-        prepared = self.scene.prepared
-        floor = prepared.frame.box_to_file(prepared.room).size[:2].prod()
         return replace(
             outcome,
             kept=result.region.covers(self._points_of(target)).mean() > _KEPT,
-            area=min(result.region.size[:2].prod() / floor, 1),
+            area=min(result.region.size[:2].prod() / self._floor, 1),
             fault=self._fault(outcome, target, scorer),
         )
 
     def _fault(self, outcome: Outcome, target: SceneObject, scorer: Scorer) -> str | None:
         if outcome.overlap >= LOOSE:
             return "refused" if not outcome.found else "loose" if outcome.overlap < TIGHT else None
-        layout, fit = self.scene.prepared.layout, scorer.parser.lexicon.fit
+        layout, fit = self.scene.building.layout, scorer.parser.lexicon.fit
         parse = scorer.parser.parse(outcome.sentence.text, layout.names)
         if not (showing := self._showing(target)).any():
             return "missed"
@@ -136,7 +134,7 @@ class _Room:
         if not kind:
             return False
         nearest = min(kind, key=lambda o: float(lengths(o.box.center - target.box.center)))
-        chances = scorer.kind_chances(self.scene.prepared.layout, name)
+        chances = scorer.kind_chances(self.scene.building.layout, name)
         return not (chances[self._showing(nearest)] >= PLAUSIBLE).any()
 
     def _overlaps(self, matches: Sequence[Match], true: SceneObject) -> Floats:
@@ -150,7 +148,14 @@ class _Room:
 
     @cached_property
     def _candidates(self) -> list[Match]:
-        return [Match.of(item, self.scene.prepared) for item in self.scene.prepared.objects]
+        return [Match.of(item, room) for room in self.scene.building.rooms for item in room.objects]
+
+    @cached_property
+    def _floor(self) -> float:
+        """The area of the rectangle around all rooms, in the file's unit."""
+        rooms = [room.frame.box_to_file(room.room) for room in self.scene.building.rooms]
+        corners = np.concatenate([room.corners() for room in rooms])
+        return float(Box.along(rooms[0].rotation, corners).size[:2].prod())
 
     def _points_of(self, target: SceneObject) -> Floats:
         """Return the target's labelled points, else those in its box, else a grid over that box."""

@@ -1,78 +1,112 @@
 """Read users' files: one module for each format, and one table of readers."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from pruneground.errors import InputError
-from pruneground.formats.objects_json import parse_objects
-from pruneground.formats.ply import parse_ply
+from pruneground.errors import InputError, needing
+from pruneground.formats.objects_json import ObjectList, parse_objects
+from pruneground.formats.reading import References, naming, read_bytes
 from pruneground.geometry.arrays import bounds
-from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 
-MAX_FILE_BYTES = 2 * 1024**3
-SCAN_READERS: dict[str, Callable[[bytes], Scan]] = {".ply": parse_ply}
+# A module is imported only for a file of its own, since its library may be slow to load or absent.
+SCAN_READERS = {
+    ".ply": "ply.parse_ply",
+    ".glb": "gltf.parse_gltf",
+    ".gltf": "gltf.parse_gltf",
+    ".obj": "obj.parse_obj",
+    ".usdz": "usdz.parse_usdz",
+    ".pcd": "pcd.parse_pcd",
+    ".las": "las.parse_las",
+    ".laz": "las.parse_las",
+    ".e57": "e57.parse_e57",
+    **dict.fromkeys(".xyz .xyzn .xyzrgb .pts .csv .tsv .txt .asc".split(), "text.parse_text"),
+    ".npy": "arrays.parse_numpy",
+    ".npz": "arrays.parse_numpy",
+    ".bin": "arrays.parse_floats",
+}
+_REFERRING = (".glb", ".gltf", ".obj")
+_IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff")
 
 
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong with it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
+class CameraOptions(TypedDict, total=False):
+    """What turns images into points."""
+
+    depth: str | Path | None
+    intrinsics: str | Path | Sequence[float] | None
+    depth_scale: float | None
 
 
-def read_bytes(path: Path) -> bytes:
-    """Return a file's content, unless it is empty or past the limit."""
-    with naming(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")
-        if not (content := path.read_bytes()):
-            raise InputError("the file is empty")
-        return content
+@dataclass(frozen=True)
+class ScanFile:
+    """A scan that has been read into memory, but not yet parsed.
+
+    Attributes:
+        contents: With `references`, all that decides what `parse` returns.
+    """
+
+    contents: Sequence[bytes]
+    references: References
+    parse: Callable[[], Scan]
+
+
+def open_scan(path: Path, **camera: Unpack[CameraOptions]) -> ScanFile:
+    """Read a scan file, a colour image with its depth, or a folder of posed frames."""
+    suffix, references = path.suffix.lower(), References(path.parent)
+    if path.is_dir() or suffix in _IMAGES or camera.get("depth") is not None:
+        from pruneground.formats.frames import open_frames
+
+        contents, parse = open_frames(path, _IMAGES, **camera)
+    elif any(value is not None for value in camera.values()):
+        raise InputError(f"{path}: --intrinsics and --depth-scale go with images, not with a scan")
+    elif suffix not in SCAN_READERS:
+        with naming(path):
+            path.stat()
+            raise InputError(f"not a scan that can be read; expected {', '.join(SCAN_READERS)}")
+    else:
+        contents = [suffix.encode(), content := read_bytes(path)]
+
+        def parse() -> Scan:
+            module, function = SCAN_READERS[suffix].split(".")
+            with needing("formats", f"reading {suffix}"):
+                reader = getattr(import_module(f"{__name__}.{module}"), function)
+            return reader(content, references) if suffix in _REFERRING else reader(content)
+
+    return ScanFile(contents, references, naming(path)(parse))
+
+
+def read_scan(path: Path, **camera: Unpack[CameraOptions]) -> Scan:
+    """Read a scan as it is in the file."""
+    return open_scan(path, **camera).parse()
 
 
 def is_object_list(path: Path) -> bool:
-    return path.suffix.lower() == ".json"
+    return path.suffix.lower() in (".json", ".jsonl")
 
 
-def parse_scan(content: bytes, path: Path) -> Scan:
-    """Read a scan from the bytes of the file at `path`."""
-    with naming(path):
-        if (reader := SCAN_READERS.get(path.suffix.lower())) is None:
-            raise InputError(f"not a scan that can be read; expected {', '.join(SCAN_READERS)}")
-        return reader(content)
-
-
-def read_scan(path: Path) -> Scan:
-    """Read a scan as it is in the file."""
-    return parse_scan(read_bytes(path), path)
-
-
-def read_objects(path: Path) -> list[SceneObject]:
+def read_objects(path: Path) -> ObjectList:
     """Read a list of boxes."""
     content = read_bytes(path)
     with naming(path):
         return parse_objects(content)
 
 
-def summarise(path: Path) -> dict[str, Any]:
+def summarise(path: Path, **camera: Unpack[CameraOptions]) -> dict[str, Any]:
     """Return a file's number of points, whether it has colour, and its bounds, as JSON values."""
     if is_object_list(path):
-        objects = read_objects(path)
+        objects = read_objects(path).objects
         xyz = np.concatenate([item.box.corners() for item in objects])
         counts = {"points": 0, "objects": len(objects)}
         has_colour = any(item.rgb is not None for item in objects)
     else:
-        scan = read_scan(path)
-        xyz, has_colour = scan.xyz[scan.finite()], scan.rgb is not None
+        scan = read_scan(path, **camera)
+        xyz = scan.xyz if (finite := scan.finite()).all() else scan.xyz[finite]
+        has_colour = scan.rgb is not None and not scan.declared.has_flat_colours
         counts = {"points": len(scan), "faces": 0 if scan.faces is None else len(scan.faces)}
     low, high = bounds(xyz)
     return counts | {"has_colour": has_colour, "min": low.tolist(), "max": high.tolist()}

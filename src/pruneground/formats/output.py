@@ -35,6 +35,8 @@ def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path | 
     """Refuse a path that has the wrong ending, has no folder, or is one of the inputs."""
     if any(p is not None and p.exists() and path.exists() and path.samefile(p) for p in inputs):
         raise InputError(f"cannot write {path}: it is an input")
+    if path.exists() and any(p and p.resolve() in path.resolve().parents for p in inputs):
+        raise InputError(f"cannot write {path}: it is in the input folder")
     if path.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():

@@ -1,4 +1,4 @@
-"""PLY point clouds and meshes."""
+"""PLY point clouds, meshes and Gaussian splats."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from pruneground.errors import InputError
 from pruneground.formats.ply_elements import TYPES, read_header, read_tables
-from pruneground.geometry.arrays import Floats, Ints
-from pruneground.geometry.scan import MAX_POINTS, Scan
+from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.geometry.scan import Declared, Scan, check_count
 
 _COLOUR_NAMES = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), "rgb")
+_HARMONICS = ("f_dc_0", "f_dc_1", "f_dc_2")
+_FAINT = -2.0  # the log odds of a splat's opacity: 12%
 _TYPE_NAMES = {code: name for name, code in reversed(TYPES.items())}
 
 
@@ -22,9 +24,10 @@ def parse_ply(content: bytes) -> Scan:
     declared = {element.name: element for element in header.elements}.get("vertex")
     if declared is None or not declared.count:
         raise InputError("the scan holds no points")
-    if declared.count > MAX_POINTS:
-        raise InputError(f"the scan has more than {MAX_POINTS:,} points")
+    check_count(declared.count)
     columns = {column.name for column in declared.properties if not column.count_type}
+    if "packed_position" in columns:
+        raise InputError("compressed splats cannot be read; export them as a plain PLY")
     if not columns >= set("xyz"):
         raise InputError("the PLY vertices have no x, y and z")
 
@@ -32,20 +35,27 @@ def parse_ply(content: bytes) -> Scan:
     if len(tables["vertex"]) > 1:
         raise InputError("the PLY vertices hold lists of varying length, which cannot be read")
     (vertices,) = tables["vertex"]
-    colours = _colour_names(columns)
-    rgb = colours and np.column_stack([vertices[name] for name in colours])
     fans = [fan for polygons in tables.get("face", []) for fan in _triangles(polygons)]
-    xyz = np.column_stack([vertices[axis] for axis in "xyz"])
     with np.errstate(invalid="ignore", over="ignore"):
+        xyz = np.stack([vertices[axis] for axis in "xyz"], axis=1, dtype=np.float64)
+        rgb, faint = _colours(vertices, columns)
         fields = {
             column.spelling: vertices[column.name]
             if header.byte_order
             else _as_declared(vertices[column.name], column.type)
             for column in declared.properties
         }
-    return replace(
-        Scan.from_arrays(xyz, rgb, np.concatenate(fans) if fans else None), fields=fields
-    )
+    scan = Scan.from_arrays(xyz, rgb, np.concatenate(fans) if fans else None, copy=False)
+    return replace(scan, fields=fields, declared=Declared(faint=faint))
+
+
+def _colours(vertices: NDArray[Any], columns: set[str]) -> tuple[Floats | None, Mask | None]:
+    """Return the points' colours and, if they are Gaussian splats, which are faint."""
+    if columns >= {*_HARMONICS, "opacity"}:
+        harmonics = np.column_stack([vertices[name] for name in _HARMONICS])
+        return (0.5 + harmonics / (2 * np.sqrt(np.pi))).clip(0, 1), vertices["opacity"] < _FAINT
+    names = _colour_names(columns)
+    return None if names is None else np.column_stack([vertices[name] for name in names]), None
 
 
 def _as_declared(values: Floats, kind: str) -> NDArray[Any]:

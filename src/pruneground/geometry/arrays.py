@@ -1,6 +1,7 @@
 """Array aliases and the few array idioms that several modules share."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bytes: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 def group_means(groups: Ints, values: NDArray[Any]) -> Floats:
@@ -28,7 +30,15 @@ def bounds(points: Floats) -> tuple[Floats, Floats]:
     return np.array([c.min() for c in points.T]), np.array([c.max() for c in points.T])
 
 
-def spread_sample(points: Floats, count: int) -> Floats:
+def in_every_column(test: Callable[[Floats], Mask], points: Floats) -> Mask:
+    """Mark the rows whose every value passes a test, without a large array in between."""
+    passed = np.ones(len(points), bool)
+    for column in points.T:
+        passed &= test(column)
+    return passed
+
+
+def spread_sample(points: NDArray[_Value], count: int) -> NDArray[_Value]:
     """Return at most `count` rows, the same ones on every call."""
     if len(points) <= count:
         return points

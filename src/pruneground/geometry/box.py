@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Mask, bounds, rounded, spread_sample
+from pruneground.geometry.arrays import Floats, Ints, Mask, bounds, rounded, spread_sample
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_SIDES = np.array(
+    [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
+)
+TRIANGLES = np.concatenate([_SIDES[:, :3], _SIDES[:, [0, 2, 3]]])  # as rows of `Box.corners`
 _TURN_MUST_SAVE = 0.9  # of the footprint; round things would otherwise get an arbitrary turn
 
 
@@ -45,6 +49,12 @@ class Box:
         return cls.between(*bounds(points))
 
     @classmethod
+    def along(cls, rotation: Floats, points: Floats) -> Box:
+        """Return the tightest box with these axes around (N, 3) points."""
+        local = cls.around(points @ rotation)
+        return cls(rotation @ local.center, local.size, rotation)
+
+    @classmethod
     def upright_around(cls, points: Floats) -> Box:
         """Return the box around (N, 3) points that is turned about z to the least footprint."""
         angles = np.radians(np.arange(-45, 135, 3))
@@ -53,9 +63,14 @@ class Box:
         footprints = widths * depths * np.where(angles[: len(widths)] == 0, _TURN_MUST_SAVE, 1)
         if not footprints.any():
             return cls.around(points)
-        rotation = turn_about_z(angles[footprints.argmin()])
-        local = cls.around(points @ rotation)
-        return cls(rotation @ local.center, local.size, rotation)
+        return cls.along(turn_about_z(angles[footprints.argmin()]), points)
+
+    def upright(self) -> Box:
+        """Return the box with z as its third axis. If it is tilted, the result holds it."""
+        if self.rotation[2, 2] > 1 - 1e-9:
+            return self
+        x, y, _ = self.rotation[:, np.abs(self.rotation[2]).argmin()]
+        return self.along(turn_about_z(np.arctan2(y, x)), self.corners())
 
     @property
     def reach(self) -> Floats:
@@ -84,6 +99,14 @@ class Box:
         """Mark the (N, 3) points that lie inside, or within `margin` of the faces."""
         local = np.abs((points - self.center) @ self.rotation)
         return np.asarray((local <= self.size / 2 + margin).all(axis=1))
+
+    def rows_within(self, points: Floats, margin: float) -> Ints:
+        """Return the rows that `contains` would mark, in little time and memory if they are few."""
+        near = np.ones(len(points), bool)
+        for column, low, high in zip(points.T, self.low, self.high, strict=True):
+            near &= (column >= low - 2 * margin) & (column <= high + 2 * margin)
+        parts = np.array_split(np.flatnonzero(near), len(points) // 2_000_000 + 1)
+        return np.concatenate([rows[self.contains(points[rows], margin)] for rows in parts])
 
     def to_dict(self, *, rotation: bool = True) -> dict[str, Any]:
         """Return the box as JSON values."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats, rounded
 from pruneground.geometry.box import Box
+from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 
 _Box = TypeVar("_Box", bound=Box)
@@ -28,6 +29,11 @@ class Frame:
     rotation: Floats = field(default_factory=lambda: np.eye(3))
     metres_per_unit: float = 1.0
 
+    @property
+    def up(self) -> Floats:
+        """(3,) the direction in the file that is up."""
+        return self.rotation[:, 2]
+
     def to_room(self, points: Floats) -> Floats:
         """Map (..., 3) points from the file's frame."""
         return (points - self.origin) @ (self.rotation * self.metres_per_unit)
@@ -46,10 +52,27 @@ class Frame:
         size = box.size / self.metres_per_unit
         return type(box)(self.to_file(box.center), size, self.rotation @ box.rotation)
 
+    def adopt(self, item: SceneObject, source: Frame) -> SceneObject:
+        """Map an object from another frame into this one, where its box is upright."""
+        box = self.box_to_room(source.box_to_file(item.box)).upright()
+        turn = (self.rotation.T @ source.rotation)[:2, :2]
+        return replace(item, box=box, facing=None if item.facing is None else turn @ item.facing)
+
     def scan_to_room(self, scan: Scan) -> Scan:
         """Map a scan from the file's frame."""
         return replace(scan, xyz=self.to_room(scan.xyz))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the file's up direction and unit as JSON values."""
-        return {"up": rounded(self.rotation[:, 2]), "metres_per_unit": self.metres_per_unit}
+        return {"up": rounded(self.up), "metres_per_unit": self.metres_per_unit}
+
+
+def axes_around(up: Floats) -> Floats:
+    """Return the rotation whose last column is `up`, and whose first is the file's x laid level.
+
+    Where x is nearly up or down, the file's y takes its place.
+    """
+    east = np.eye(3)[int(abs(up[0]) > 0.9)]
+    east = east - up * (east @ up)
+    east /= np.linalg.norm(east)
+    return np.column_stack([east, np.cross(up, east), up])

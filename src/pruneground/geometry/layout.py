@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 
 SIDES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
+_ROOMS_APART = 8.0  # metres
+_COMPANY = 400  # objects
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Layout:
         scores: (N,) belief that each is an object.
         names: Every label in use.
         label_probabilities: (N, names) each object's chance of each label.
-        room: (2, 2) the least and greatest x and y of the room.
+        room: (2, 2) the least and greatest x and y of the room, or (2, N, 2) of each one's own.
     """
 
     low: Floats
@@ -72,6 +74,32 @@ class Layout:
             room=np.array(corners)[:, :2],
         )
 
+    @classmethod
+    def joined(cls, layouts: Sequence[Layout]) -> Layout:
+        """Line several rooms up along x, so far apart that nothing in one is near another's."""
+        names = {
+            name: n for n, name in enumerate(sorted({n for own in layouts for n in own.names}))
+        }
+        probabilities = np.zeros((sum(map(len, layouts)), len(names)), order="F")
+        moved, start, edge = [], 0, 0.0
+        for own in layouts:
+            rows = slice(start, start := start + len(own))
+            probabilities[rows, [names[name] for name in own.names]] = own.label_probabilities
+            shift = np.array([edge - own.room[0, 0], 0, 0])
+            room = np.tile(own.room + shift[:2], (len(own), 1, 1))
+            moved.append(replace(own, low=own.low + shift, high=own.high + shift, room=room))
+            edge += float(np.ptp(own.room[:, 0])) + _ROOMS_APART
+        plain = (f.name for f in fields(cls) if f.name not in ("names", "label_probabilities"))
+        columns = {name: np.concatenate([getattr(own, name) for own in moved]) for name in plain}
+        columns["room"] = columns["room"].swapaxes(0, 1)
+        return cls(**columns, names=tuple(names), label_probabilities=probabilities)
+
+    def select(self, rows: Ints) -> Layout:
+        """Return the layout of these rows, each in the room that it was in."""
+        columns = (field.name for field in fields(self) if field.name not in ("names", "room"))
+        room = self.room if self.room.ndim == 2 else self.room[:, rows]
+        return replace(self, room=room, **{name: getattr(self, name)[rows] for name in columns})
+
     def __len__(self) -> int:
         return len(self.low)
 
@@ -94,6 +122,15 @@ class Layout:
     def off_center(self) -> Floats:
         """(N, 2) position relative to the middle of the room."""
         return self.centers[:, :2] - self.room.mean(axis=0)
+
+    @cached_property
+    def company(self) -> Ints:
+        """(N, K) the rows that each is compared with: all of them, or in a crowd the nearest."""
+        if len(self) <= _COMPANY:
+            return np.tile(np.arange(len(self)), (len(self), 1))
+        from scipy.spatial import cKDTree
+
+        return cKDTree(self.centers).query(self.centers, _COMPANY // 2)[1]
 
     def gaps(self, one: Ints, other: Ints) -> Floats:
         """Return (..., 3) clearances between pairs of rows, negative where their boxes overlap."""

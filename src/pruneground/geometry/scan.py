@@ -10,16 +10,40 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pruneground.errors import InputError
-from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask
+from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask, in_every_column
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.paint import Paint
 
-MAX_POINTS = 50_000_000
-MAX_SURFACE = 2500.0  # square metres
+MAX_POINTS = 200_000_000
 
 
-def check_surface(area: float) -> None:
-    """Refuse a scan with more square metres of surface than the limit."""
-    if area > MAX_SURFACE:
-        raise InputError(f"the scan has more than {MAX_SURFACE:,.0f} square metres of surface")
+def check_count(count: int, things: str = "points") -> None:
+    """Refuse more points or faces than the limit."""
+    if count > MAX_POINTS:
+        raise InputError(f"the scan has more than {MAX_POINTS:,} {things}")
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """What a file or its format says beyond the points. Alignment takes it as a hint.
+
+    Attributes:
+        up: The direction that should be up.
+        metres_per_unit: The unit that it should be in.
+        is_one_view: Whether it is one frame of a camera at the origin that looks along z.
+        has_flat_colours: Whether its colours are merely those of plain materials.
+        faint: (N,) marks points that are too transparent to be a surface.
+        objects: Its own named boxes.
+        notes: What could not be read.
+    """
+
+    up: tuple[float, float, float] | None = None
+    metres_per_unit: float | None = None
+    is_one_view: bool = False
+    has_flat_colours: bool = False
+    faint: Mask | None = None
+    objects: tuple[SceneObject, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +57,8 @@ class Scan:
         fields: Every per-point column of the file, with its own name and type.
         source_rows: (N,) each point's row in the input, or -1 for a sample of a large face. None
             while the points are the input's own, all of them and in order.
+        paint: The faces' textures and materials.
+        declared: What else the file says, as it was read.
     """
 
     xyz: Floats
@@ -40,20 +66,26 @@ class Scan:
     faces: Ints | None = None
     fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     source_rows: Ints | None = None
+    paint: Paint | None = None
+    declared: Declared = field(default_factory=Declared)
 
     @classmethod
     def from_arrays(
-        cls, xyz: ArrayLike, rgb: ArrayLike | None = None, faces: ArrayLike | None = None
+        cls,
+        xyz: ArrayLike,
+        rgb: ArrayLike | None = None,
+        faces: ArrayLike | None = None,
+        *,
+        copy: bool = True,
     ) -> Scan:
         """Check and copy a caller's arrays. Colours may be 0 to 1, 8-bit or 16-bit."""
         points = _three_columns(xyz, "points")
-        if len(points) > MAX_POINTS:
-            raise InputError(f"the scan has more than {MAX_POINTS:,} points")
+        check_count(len(points))
         with np.errstate(invalid="ignore"):  # damaged files hold signalling NaNs
-            points = points.astype(np.float64)
-        if not np.isfinite(points).all(axis=1).any():
+            points = points.astype(np.float64, copy=copy)
+        if not in_every_column(np.isfinite, points).any():
             raise InputError("the scan holds no points with finite coordinates")
-        colours = None if rgb is None else _as_bytes(_three_columns(rgb, "colours"))
+        colours = None if rgb is None else as_bytes(_three_columns(rgb, "colours"))
         if colours is not None and len(colours) != len(points):
             raise InputError(f"there are {len(points)} points but {len(colours)} colours")
         if faces is None or np.size(faces) == 0:
@@ -72,22 +104,25 @@ class Scan:
 
     def finite(self) -> Mask:
         """Mark the points that have no NaN or infinite coordinate."""
-        return np.asarray(np.isfinite(self.xyz).all(axis=1))
+        return in_every_column(np.isfinite, self.xyz)
 
     def select(self, rows: Mask | Ints) -> Scan:
         """Keep some points, and the faces that use only those."""
-        faces = None
+        chosen: Any = np.asarray(rows)
+        kept: Ints = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        faces = paint = None
         if self.faces is not None:
             new_row = np.full(len(self), -1)
-            new_row[rows] = np.arange(len(new_row[rows]))
-            faces = new_row[self.faces]
-            faces = faces[(faces >= 0).all(axis=1)]
+            new_row[kept] = np.arange(len(kept))
+            if (whole := np.asarray((new_row[self.faces] >= 0).all(axis=1))).any():
+                faces, paint = new_row[self.faces[whole]], self.paint and self.paint.select(whole)
         return Scan(
-            self.xyz[rows],
-            None if self.rgb is None else self.rgb[rows],
-            faces if faces is not None and len(faces) else None,
-            {name: column[rows] for name, column in self.fields.items()},
-            self.origins()[rows],
+            self.xyz[kept],
+            None if self.rgb is None else self.rgb[kept],
+            faces,
+            {name: column[kept] for name, column in self.fields.items()},
+            kept if self.source_rows is None else self.source_rows[kept],
+            paint,
         )
 
 
@@ -101,14 +136,17 @@ def _three_columns(values: ArrayLike, name: str) -> Floats:
     return array
 
 
-def _as_bytes(colours: Floats) -> Bytes:
+def as_bytes(colours: NDArray[Any]) -> Bytes:
+    """Return colours from 0 to 255, whether they ran to 1, 255 or 65,535."""
     if colours.dtype == np.uint8:
         return colours.astype(np.uint8)
-    values = np.nan_to_num(colours.astype(np.float32), posinf=0, neginf=0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = np.nan_to_num(colours.astype(np.float32), copy=False, posinf=0, neginf=0)
+    values.clip(0, 65535, out=values)
     brightest = values.max(initial=0)
     # Float colours overshoot 1 a little after filtering; 8-bit ones are never that dark.
     if colours.dtype.kind == "f" and brightest < 2:
         values *= 255
     elif brightest > 512:
         values /= 257
-    return np.clip(np.rint(values), 0, 255).astype(np.uint8)
+    return np.rint(values, out=values).clip(max=255, out=values).astype(np.uint8)

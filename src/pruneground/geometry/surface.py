@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from pruneground.geometry.arrays import Floats, Ints, group_means
 from pruneground.geometry.planes import fit_plane
-from pruneground.geometry.scan import Scan, check_surface
+from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import voxel_of_each
 
 VOXEL = 0.03  # metres
@@ -33,7 +33,6 @@ class Surface:
 def thin(scan: Scan, voxel: float = VOXEL) -> Surface:
     """Average the scan's points by voxel, and fit a plane around each voxel."""
     voxel_of_point = voxel_of_each(scan.xyz, voxel)
-    check_surface(voxel_of_point.max() * voxel**2)
     xyz = group_means(voxel_of_point, scan.xyz)
     rgb = np.zeros_like(xyz) if scan.rgb is None else group_means(voxel_of_point, scan.rgb) / 255
     tree = cKDTree(xyz, balanced_tree=False, compact_nodes=False)

@@ -1,9 +1,15 @@
 """Even out the density of a scan: thin dense points, and fill large faces."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from pruneground.geometry.arrays import Floats, Ints, bounds
 from pruneground.geometry.scan import Scan
+
+_AT_ONCE = 500_000  # samples
 
 
 def voxel_of_each(xyz: Floats, size: float) -> Ints:
@@ -38,20 +44,25 @@ def fill_faces(scan: Scan, spacing: float) -> Scan:
     counts = np.where(wanted > 2, wanted + random.random(len(wanted)), 0).astype(np.int64)
     if not counts.any():
         return scan
-    corners = np.repeat(scan.faces, counts, axis=0)
-    weights = random.dirichlet(np.ones(3), len(corners))
-
-    def extended(values: Floats) -> Floats:
-        inside = np.einsum("nc,ncd->nd", weights, values[corners])
-        return np.concatenate([values, inside])
-
-    rgb = None if scan.rgb is None else np.rint(extended(scan.rgb.astype(np.float32)))
-    # Labels cannot be blended, so a sample takes its fields from the nearest corner.
-    nearest = np.r_[np.arange(len(scan)), corners[np.arange(len(corners)), weights.argmax(axis=1)]]
-    return Scan(
-        extended(scan.xyz),
-        None if rgb is None else rgb.astype(np.uint8),
-        scan.faces,
-        {name: column[nearest] for name, column in scan.fields.items()},
-        np.r_[scan.origins(), np.full(len(corners), -1)],
+    faces = np.repeat(np.arange(len(counts)), counts)
+    xyz, rgb, nearest = [scan.xyz], [] if scan.rgb is None else [scan.rgb], [np.arange(len(scan))]
+    for own in np.array_split(faces, len(faces) // _AT_ONCE + 1):
+        corners, weights = scan.faces[own], random.dirichlet(np.ones(3), len(own))
+        xyz.append(_blended(scan.xyz, corners, weights))
+        if scan.rgb is not None:
+            blend = np.rint(_blended(scan.rgb, corners, weights)).astype(np.uint8)
+            rgb.append(scan.paint.painted(blend, own, weights) if scan.paint else blend)
+        # Labels cannot be blended, so a sample takes its fields from the nearest corner.
+        nearest.append(corners[np.arange(len(corners)), weights.argmax(axis=1)])
+    rows = np.concatenate(nearest)
+    return replace(
+        scan,
+        xyz=np.concatenate(xyz),
+        rgb=np.concatenate(rgb) if rgb else None,
+        fields={name: column[rows] for name, column in scan.fields.items()},
+        source_rows=np.r_[scan.origins(), np.full(len(faces), -1)],
     )
+
+
+def _blended(values: NDArray[Any], corners: Ints, weights: Floats) -> Floats:
+    return np.einsum("nc,ncd->nd", weights, values[corners])

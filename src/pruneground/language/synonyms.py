@@ -105,6 +105,21 @@ GROUPS = {
 HEADS = frozenset({"can", "cooler", "dispenser", "extinguisher", "holder", "roll", "switch"})
 ANYTHING = frozenset({"object", "thing", "item", "something", "anything", "everything", "what"})
 SPEAKER = frozenset({"me", "my", "myself", "i", "us", "our", "we", "you", "your"})
-COLOURS = frozenset(
-    "beige black blue brown gray green grey orange pink purple red silver tan white yellow".split()
-)
+COLOURS = {
+    name: rgb
+    for names, rgb in {
+        "black": (28, 27, 28),
+        "white": (228, 226, 220),
+        "gray grey silver": (125, 125, 127),
+        "brown": (112, 74, 44),
+        "beige tan": (205, 182, 140),
+        "red": (180, 32, 32),
+        "orange": (232, 125, 28),
+        "yellow": (230, 210, 45),
+        "green": (48, 140, 58),
+        "blue": (42, 72, 175),
+        "purple": (118, 52, 152),
+        "pink": (235, 145, 175),
+    }.items()
+    for name in names.split()
+}

@@ -21,10 +21,12 @@ def doubted(layout: Layout, guesses: Floats, labels: Sequence[str]) -> Layout:
     if (layout.scores == 1).all() or (layout.label_probabilities.max(axis=1) < 1).all():
         return layout
     low, high, stated = layout.low - 0.01, layout.high + 0.01, layout.label_probabilities
-    volumes = (high - low).prod(axis=1)[:, None]
-    shared = shared_volume(low[:, None], high[:, None], low, high)
-    repeats = np.maximum(2 * shared / (volumes + volumes.T - shared), 0.7 * shared / volumes)
-    outscored = (layout.scores > layout.scores[:, None]) * (stated @ stated.T)
+    rows, others = np.arange(len(layout))[:, None], layout.company
+    volumes, kinds = (high - low).prod(axis=1), stated.argmax(axis=1)
+    shared = shared_volume(low[rows], high[rows], low[others], high[others])
+    union = volumes[rows] + volumes[others] - shared
+    repeats = np.maximum(2 * shared / union, 0.7 * shared / volumes[rows])
+    outscored = (layout.scores[others] > layout.scores[rows]) * stated[others, kinds[rows]]
     scores = layout.scores * (1 - _REPEAT_LOSS * (outscored * repeats.clip(max=1)).max(axis=1))
 
     names = tuple(dict.fromkeys([*labels, *layout.names]))

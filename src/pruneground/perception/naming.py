@@ -83,18 +83,17 @@ def namer_inputs(layout: Layout, leans: Floats | None = None) -> dict[str, Any]:
 
 def _neighbours(layout: Layout, colours: Floats) -> Ints:
     """Return the nearest boxes, then its twins and the large things that tell what room it is."""
-    rows = np.arange(len(layout))
-    unwanted = (layout.scores < 0.3) * 3 + np.eye(len(rows)) * 1e3
-    centers = lengths(layout.centers[:, None] - layout.centers)
+    rows, others = np.arange(len(layout))[:, None], layout.company
+    unwanted = (layout.scores[others] < 0.3) * 3 + (others == rows) * 1e3
+    centers = lengths(layout.centers[rows] - layout.centers[others])
     looks = np.column_stack([np.log(layout.sides + 0.05), layout.low[:, 2], colours / 2])
     costs = [
-        (lengths(np.maximum(layout.gaps(rows[:, None], rows), 0)) + 0.1 * centers, _NEAREST),
-        (lengths(looks[:, None] - looks) + 0.03 * centers, _ALIKE),
-        (0.25 * centers - np.log(layout.sides.min(axis=1) + 0.05), _BULKIEST),
+        (lengths(np.maximum(layout.gaps(rows, others), 0)) + 0.1 * centers, _NEAREST),
+        (lengths(looks[rows] - looks[others]) + 0.03 * centers, _ALIKE),
+        (0.25 * centers - np.log(layout.sides.min(axis=1) + 0.05)[others], _BULKIEST),
     ]
-    return np.hstack(
-        [np.argsort(c + unwanted)[:, np.minimum(np.arange(n), len(rows) - 1)] for c, n in costs]
-    )
+    best = [np.argsort(c + unwanted)[:, np.arange(n).clip(max=len(rows) - 1)] for c, n in costs]
+    return others[rows, np.hstack(best)]
 
 
 def guess(

@@ -59,12 +59,16 @@ def answer_panels(
 ) -> list[Image.Image]:
     """Return the plan and the close view. Without `spoil`, the plan marks only the region."""
     model, cutaway = _drawable(scan)
-    size, region = (side * FINE, side * FINE), scan.frame.box_to_room(result.region)
+    size, searched = (side * FINE, side * FINE), scan.frame.box_to_room(result.region)
+    region = Region.over(searched.low, searched.high, scan.room)
+    # Of all the chairs in a building, a picture shows those in one room.
+    boxes = {match: scan.frame.box_to_room(match.box) for match in result.meant}
+    meant = {m: box for m, box in boxes.items() if scan.room.contains(box.center[None], 0.2)}
     anchors = {
         a.id: a for match in result.meant[:1] for a in match.anchors if a.label not in STRUCTURE
     }
     marks: list[Mark] = [(anchor.item.box, anchor.label, ANCHOR) for anchor in anchors.values()]
-    marks += [(match.item.box, f"{match.label} {match.score:.2f}", MATCH) for match in result.meant]
+    marks += [(box, f"{match.label} {match.score:.2f}", MATCH) for match, box in meant.items()]
 
     def plan() -> Image.Image:
         camera = Camera.above(scan.room, size)
@@ -72,7 +76,7 @@ def answer_panels(
         return marked(rgb, camera, [(region, "region", REGION), *(marks if spoil else [])])
 
     def close() -> Image.Image:
-        if subjects := [match.item.box for match in result.meant]:
+        if subjects := list(meant.values()):
             context = [anchor.item.box for anchor in anchors.values()]
             camera, shown = close_view(model, cutaway, subjects, context, scan.room, size)
         else:

@@ -1,8 +1,9 @@
-"""Keep prepared scans on disk, keyed by the file's content and the models' version."""
+"""Keep prepared scans on disk, keyed by the files' content and the models' version."""
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -10,22 +11,25 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pruneground.formats.cache import cache_folder, caching
+from pruneground.formats.reading import References
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.models import Models
-from pruneground.prepare.prepared import PreparedScan
+from pruneground.prepare.prepared import Building, Points, PreparedScan
 
 _PACKAGE = Path(__file__).parents[1]
 _PREPARING_CODE = ("geometry", "formats", "alignment", "perception", "prepare")
 
 
-def cache_path(content: bytes, models: Models) -> Path:
-    """Return where the prepared form of a file with these bytes belongs."""
-    key = hashlib.sha256(content)
-    key.update(models.perception_version.encode())
+def cache_path(contents: Iterable[bytes], models: Models) -> Path:
+    """Return where the prepared form of these files and settings belongs."""
+    key = hashlib.sha256(models.perception_version.encode())
+    for content in contents:
+        key.update(len(content).to_bytes(8))
+        key.update(content)
     # An entry's rows only fit the points of the code that wrote it.
     for folder in _PREPARING_CODE:
         for source in sorted((_PACKAGE / folder).glob("*.py")):
@@ -33,53 +37,67 @@ def cache_path(content: bytes, models: Models) -> Path:
     return cache_folder() / f"{key.hexdigest()[:32]}.npz"
 
 
-def store(path: Path, prepared: PreparedScan) -> None:
-    """Save an entry."""
-    frame = prepared.frame
+def store(path: Path, building: Building, references: References | None = None) -> None:
+    """Save an entry, with the digests of the files that the scan refers to."""
     summary = {
-        "frame": [frame.origin, frame.rotation, frame.metres_per_unit],
-        "room": vars(prepared.room),
-        "notes": prepared.notes,
-        "objects": [
-            vars(item)
-            | {
-                "box": vars(item.box),
-                "aabb": vars(prepared.file_aabbs[item]),
-                "rows": len(_rows(item)),
-            }
-            for item in prepared.objects
-        ],
+        "notes": building.notes,
+        "is_one_view": building.is_one_view,
+        "references": references.digests() if references else {},
+        "rooms": [_summary(room) for room in building.rooms],
     }
     text = json.dumps(summary, default=np.ndarray.tolist).encode()
-    rows = np.concatenate([_rows(item) for item in prepared.objects], dtype=np.int32)
+    rows = [_rows(item) for room in building.rooms for item in room.objects]
     with caching(path) as entry:
-        np.savez(entry, summary=np.frombuffer(text, np.uint8), rows=rows)
+        joined = np.concatenate([np.zeros(0, np.int32), *rows], dtype=np.int32)
+        np.savez(entry, summary=np.frombuffer(text, np.uint8), rows=joined)
 
 
-def fetch(path: Path, load_file_points: Callable[[], Scan | None]) -> PreparedScan | None:
-    """Return an entry, or None if it is missing or damaged."""
+def _summary(room: PreparedScan) -> dict[str, Any]:
+    objects = [
+        vars(item)
+        | {
+            "box": vars(item.box),
+            "aabb": vars(room.file_aabbs[item.id]),
+            "rows": None if item.rows is None else len(item.rows),
+        }
+        for item in room.objects
+    ]
+    given = room.objects_are_given
+    return {"frame": vars(room.frame), "room": vars(room.room), "objects": objects, "given": given}
+
+
+def fetch(
+    path: Path, load_points: Callable[[float], Scan | None], references: References | None = None
+) -> Building | None:
+    """Return an entry, unless it is missing, damaged or stale. `load_points` is given the unit."""
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             summary, rows = json.loads(arrays["summary"].tobytes()), arrays["rows"]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         return None
-    objects, aabbs = [], {}
-    for fields in summary["objects"]:
-        aabb = _box(fields.pop("aabb"))
-        own, rows = rows[: fields["rows"]], rows[fields["rows"] :]
-        vectors = {key: np.array(value) for key, value in fields.items() if isinstance(value, list)}
-        objects.append(SceneObject(**fields | vectors | {"box": _box(fields["box"]), "rows": own}))
-        aabbs[objects[-1]] = aabb
-    origin, rotation, metres_per_unit = summary["frame"]
-    frame = Frame(np.array(origin), np.array(rotation), metres_per_unit)
-    room, notes = _box(summary["room"]), tuple(summary["notes"])
-    layout = Layout.of(objects, room)
-    return PreparedScan(frame, room, tuple(objects), layout, aabbs, notes, load_file_points)
+    if references and references.digests([*summary["references"]]) != summary["references"]:
+        return None
+    load = cache(lambda: load_points(summary["rooms"][0]["frame"]["metres_per_unit"]))
+    rooms = []
+    for entry in summary["rooms"]:
+        objects, aabbs = [], {}
+        for fields in entry["objects"]:
+            aabbs[fields["id"]] = Box(**_arrays(fields.pop("aabb")))
+            if (count := fields["rows"]) is not None:
+                fields["rows"], rows = rows[:count], rows[count:]
+            fields["box"] = Box(**_arrays(fields["box"]))
+            objects.append(SceneObject(**_arrays(fields)))
+        frame, room = Frame(**_arrays(entry["frame"])), Box(**_arrays(entry["room"]))
+        layout, points = Layout.of(objects, room), Points(load, frame, room)
+        rooms.append(
+            PreparedScan(frame, room, tuple(objects), layout, aabbs, points, entry["given"])
+        )
+    return Building(tuple(rooms), tuple(summary["notes"]), summary["is_one_view"])
 
 
 def _rows(item: SceneObject) -> Any:
     return np.zeros(0, np.int32) if item.rows is None else item.rows
 
 
-def _box(fields: dict[str, Any]) -> Box:
-    return Box(**{name: np.array(values) for name, values in fields.items()})
+def _arrays(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: np.array(v) if isinstance(v, list) else v for key, v in fields.items()}

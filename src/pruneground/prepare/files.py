@@ -2,20 +2,17 @@
 
 from pathlib import Path
 
+from pruneground.alignment.overrides import FrameOptions, unit_from, up_from
 from pruneground.errors import InputError
-from pruneground.formats import (
-    is_object_list,
-    naming,
-    parse_scan,
-    read_bytes,
-    read_objects,
-    read_scan,
-)
+from pruneground.formats import CameraOptions, is_object_list, open_scan, read_objects
+from pruneground.formats.reading import naming
+from pruneground.geometry.scan import Scan
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
 from pruneground.prepare import cache
-from pruneground.prepare.building import prepare_objects, prepare_scan, usable_points
-from pruneground.prepare.prepared import PreparedScan
+from pruneground.prepare.boxes import prepare_objects
+from pruneground.prepare.cleaning import cleaned, filled
+from pruneground.prepare.prepared import Building
 from pruneground.progress import Progress
 
 
@@ -25,26 +22,44 @@ def prepare_file(
     objects_path: Path | None,
     detector: Detector | None,
     models: Models,
+    frame: FrameOptions,
+    camera: CameraOptions,
     use_cache: bool,
     progress: Progress,
-) -> PreparedScan:
+) -> Building:
     """Prepare a scan, a list of boxes, or a scan with its list of boxes."""
-    if is_object_list(path) and objects_path is not None:
-        raise InputError(f"{path} is a list of objects already; further objects go with a scan")
-    if is_object_list(path) or objects_path is not None:
-        objects = read_objects(objects_path or path)
-        given = None if objects_path is None else read_scan(path)
+    up, unit = frame.get("up"), frame.get("unit")
+    settings = (
+        None if up is None else up_from(up).tolist(),
+        None if unit is None else unit_from(unit),
+        bool(frame.get("one_room")),
+    )
+    if is_object_list(path):
+        if objects_path is not None:
+            raise InputError(f"{path} is a list of objects already; further objects go with a scan")
+        listed = read_objects(path)
         with naming(path):
-            return prepare_objects(objects, models, given)
+            return prepare_objects(listed, models, **frame)
 
-    content = read_bytes(path)
-    entry = cache.cache_path(content, models) if use_cache and detector is None else None
-    if entry and (found := cache.fetch(entry, lambda: usable_points(parse_scan(content, path))[0])):
+    objects = None if objects_path is None else read_objects(objects_path).objects
+    file, entry = open_scan(path, **camera), None
+    if use_cache and detector is None and objects is None:
+        entry = cache.cache_path([*file.contents, repr(settings).encode()], models)
+
+    def points(metres_per_unit: float) -> Scan:
+        return filled(cleaned(file.parse())[0], metres_per_unit)
+
+    if entry and (found := cache.fetch(entry, points, file.references)):
         return found
     progress("Reading the scan", 0.0)
-    scan = parse_scan(content, path)
+    # Its imports are slow, and a cached scene never needs them.
+    from pruneground.prepare.preparing import prepare_scan
+
+    scan = file.parse()
     with naming(path):
-        prepared = prepare_scan(scan, detector, models, progress)
+        building = prepare_scan(
+            scan, models, detector=detector, objects=objects, progress=progress, **frame
+        )
     if entry:
-        cache.store(entry, prepared)
-    return prepared
+        cache.store(entry, building, file.references)
+    return building

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
-from pruneground.geometry.box import Box
+from pruneground.geometry.box import TRIANGLES, Box
 from pruneground.geometry.scan import Scan
 from pruneground.rendering.discs import fit_discs, voxel_means
 
@@ -17,9 +17,6 @@ _FINEST_VOXEL = 0.012  # metres
 _DISCS_ACROSS = 900  # finer than this cannot be seen in a picture of the whole scan
 _LARGEST_FACE = 0.02  # square metres
 _DARK, _WELL_LIT = 0.36, 0.48  # median brightness, from 0 to 1
-_BOX_FACES = np.array(
-    [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +49,9 @@ class Model:
         has_colour = scan.rgb is not None and any(np.ptp(channel) > 5 for channel in scan.rgb.T)
         colours = scan.rgb if scan.rgb is not None and has_colour else _tint(xyz)
         rgb = colours.astype(np.float32, order="C")
-        if scan.faces is not None:
+        # A texture shows only in the samples of the faces.
+        is_textured = scan.paint and any(image.size > 3 for image in scan.paint.images)
+        if scan.faces is not None and not is_textured:
             faces: Ints = scan.faces.astype(np.uint32, order="C")
             # Elements are kept or left out whole, so none may be large.
             while (large := (measures := _measure(xyz, faces))[2] > _LARGEST_FACE).any():
@@ -69,8 +68,7 @@ class Model:
     @classmethod
     def of_boxes(cls, boxes: Sequence[Box], colours: Sequence[Floats]) -> Model:
         """Return solid boxes, with colours from 0 to 255."""
-        triangles = np.concatenate([_BOX_FACES[:, :3], _BOX_FACES[:, [0, 2, 3]]])
-        faces = np.concatenate([triangles + 8 * place for place in range(len(boxes))])
+        faces = np.concatenate([TRIANGLES + 8 * place for place in range(len(boxes))])
         xyz = np.concatenate([box.corners() for box in boxes])
         return cls.of(Scan(xyz, np.repeat(np.array(colours, np.uint8), 8, axis=0), faces))
 

@@ -17,10 +17,10 @@ _LEADERS = (
 )
 
 
-def random_room(seed: int) -> Room:
+def random_room(seed: int, size: Triple | None = None) -> Room:
     """Return a room with furniture along its walls and, where it fits, a table in the open."""
     random = np.random.default_rng(seed)
-    size = (random.uniform(3.2, 7), random.uniform(3.2, 6), random.uniform(2.3, 2.8))
+    size = size or (random.uniform(3.2, 7), random.uniform(3.2, 6), random.uniform(2.3, 2.8))
     pieces: list[Piece] = []
     for label in _LEADERS:
         if random.random() < (0.6 if label == "bed" else 0.25):

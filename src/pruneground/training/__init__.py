@@ -16,13 +16,14 @@ def train_models(
     if not data.scenes("train"):
         raise InputError(f"{data.root} has no objects in its train split")
     with needing("train", "training"):
-        from pruneground.training import language, namer, perception, sight, words
+        from pruneground.training import aligner, language, namer, perception, sight, words
 
         recipes = {
             "words": words.train_words,
             "namer": namer.train_namer,
             "perception": perception.train_perception,
             "language": language.train_language,
+            "aligner": aligner.train_aligner,
             "sight": sight.train_sight,
         }
         run = Run(output, length, progress)

@@ -1,11 +1,11 @@
 """Disturb true layouts, so that models trained on them cope with what a detector gives."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
 from pruneground.evaluation.dataset import Dataset
-from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.geometry.arrays import Floats, Mask
 from pruneground.geometry.layout import Layout, lengths, own_sides
 from pruneground.geometry.objects import STRUCTURE, SceneObject
 
@@ -14,12 +14,6 @@ def leans_of(data: Dataset, scene: str) -> Floats:
     """Return where each true object's mean point lies in its box; its middle if that is unknown."""
     boxes = [(item.box, data.poses[scene, item.id].centroid) for item in data.objects[scene]]
     return np.array([np.zeros(3) if point is None else box.lean(point) for box, point in boxes])
-
-
-def select(layout: Layout, rows: Ints) -> Layout:
-    """Return the layout of these rows, in the same room."""
-    columns = (field.name for field in fields(layout) if field.name not in ("names", "room"))
-    return replace(layout, **{name: getattr(layout, name)[rows] for name in columns})
 
 
 def with_corners(layout: Layout, one: Floats, other: Floats) -> Layout:
@@ -57,7 +51,7 @@ def with_decoy(
     width, depth, _ = layout.high[row] - layout.low[row]
     reach = (sides if width > depth else sides[[1, 0, 2]]) / 2
     center = np.r_[layout.centers[row, :2], decoy.box.center[2]]
-    copy = select(layout, np.arange(len(layout)))
+    copy = layout.select(np.arange(len(layout)))
     copy.low[row], copy.high[row], copy.sides[row] = center - reach, center + reach, sides
     copy.rgb[row] = np.nan if decoy.rgb is None else decoy.rgb
     copy.label_probabilities[row] = layout.label_probabilities[twin]

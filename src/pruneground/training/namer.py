@@ -13,7 +13,7 @@ from pruneground.geometry.arrays import Floats, Ints, softmax
 from pruneground.geometry.layout import SIDES, Layout, lengths
 from pruneground.perception.naming import namer_inputs
 from pruneground.training.fitting import export, fit, mean_losses, tensors
-from pruneground.training.layouts import is_structure, jitter, leans_of, select, without_colour
+from pruneground.training.layouts import is_structure, jitter, leans_of, without_colour
 from pruneground.training.networks.namer import Namer, Namers
 from pruneground.training.rooms import common_labels, label_numbers
 from pruneground.training.run import Run
@@ -85,7 +85,7 @@ def _disturbed(room: _Room, random: np.random.Generator) -> dict[str, Any]:
     if random.random() < 0.25:
         kept &= ~is_structure(room.layout)
     kept[random.integers(len(kept))] = True
-    layout = jitter(select(room.layout, np.flatnonzero(kept)), random, random.uniform(0.005, 0.05))
+    layout = jitter(room.layout.select(np.flatnonzero(kept)), random, random.uniform(0.005, 0.05))
     leans = room.leans[kept] + random.normal(0, 0.02, (len(layout), 3))
     inputs = namer_inputs(
         without_colour(layout) if random.random() < 0.12 else layout,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pruneground.alignment import floor_height
+from pruneground.alignment.walls import floor_height
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out, paint

@@ -13,7 +13,7 @@ from pruneground.geometry.arrays import Floats, softmax
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.parser import Parser
 from pruneground.models import Models
-from pruneground.prepare.building import prepare_objects
+from pruneground.prepare.preparing import prepare_scan
 from pruneground.sight.calibration import Calibration
 from pruneground.stages.ground.looks import Looks
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
@@ -30,7 +30,9 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     rooms, files = [], {room_of(scene): (scene, p) for scene, p in data.scans("train").items()}
     for number, (scene, path) in enumerate(files.values()):
         run.progress("Looking at objects", number / len(files))
-        scan = prepare_objects(data.objects[scene], models, read_scan(path))
+        (scan,) = prepare_scan(
+            read_scan(path), models, objects=data.objects[scene], up="z", unit="m", one_room=True
+        ).rooms
         things = [item for item in scan.objects if item.label not in STRUCTURE]
         if things and scan.points is not None and scan.points.rgb is not None:
             rooms.append((looks.of_objects(scan, things), label_numbers(things, labels)))

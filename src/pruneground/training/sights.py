@@ -19,7 +19,7 @@ from pruneground.perception.builtin import BuiltinDetector
 from pruneground.perception.doubting import doubted
 from pruneground.perception.naming import guess
 from pruneground.prepare import cache
-from pruneground.prepare.building import prepare_scan
+from pruneground.prepare.preparing import prepare_scan
 from pruneground.training import layouts
 from pruneground.training.furnishing import Stock, labelled_files
 from pruneground.training.rooms import label_numbers
@@ -84,7 +84,7 @@ class Sights:
         if way == "detected":
             return self._detected(scene, true, kept, random)
         rows = np.flatnonzero(kept)
-        layout = layouts.jitter(layouts.select(true, rows), random, 0.01)
+        layout = layouts.jitter(true.select(rows), random, 0.01)
         if way != "unlabelled":
             return Sight(layout, rows)
         chances = self._guesses[scene][rows]
@@ -97,7 +97,7 @@ class Sights:
         extra = np.arange(len(rows)) >= len(whole)
         scores = np.where(extra, random.beta(2, 4, len(rows)), random.beta(3.5, 1, len(rows)))
         looseness = 0.015 + 0.25 * (1 - scores[:, None]) ** 2
-        layout = layouts.jitter(layouts.select(true, rows), random, looseness)
+        layout = layouts.jitter(true.select(rows), random, looseness)
         moved = extra & (random.random(len(rows)) < 0.4)
         shift = random.normal(0, 0.5, layout.low.shape) * moved[:, None] * [1, 1, 0.2]
         layout = layouts.with_corners(layout, layout.low + shift, layout.high + shift)
@@ -117,15 +117,20 @@ class Sights:
             random = np.random.default_rng(list(scene.encode()))
             scan = paint(*self._stock.furnish(scene, random), objects, random)
             detector = BuiltinDetector(self._models, fold=fold_of(scene))
-            cache.store(path, prepare_scan(scan, detector, self._models))
-        prepared = cache.fetch(path, lambda: None)
-        if prepared is None:
+            cache.store(
+                path,
+                prepare_scan(
+                    scan, self._models, detector=detector, up="z", unit="m", one_room=True
+                ),
+            )
+        if (building := cache.fetch(path, lambda unit: None)) is None:
             raise InputError(f"{path} is damaged; delete it")
+        (prepared,) = building.rooms
         true, boxes = self._true[scene][0], [*prepared.file_aabbs.values()][:_MOST_PERCEIVED]
         overlaps = np.array([iou(box.low, box.high, true.low, true.high) for box in boxes])
         shows, seen = np.full(len(boxes), -1), overlaps.max(axis=0) >= LOOSE
         shows[overlaps.argmax(axis=0)[seen]] = np.flatnonzero(seen)
-        return Sight(layouts.select(prepared.layout, np.arange(len(boxes))), shows)
+        return Sight(prepared.layout.select(np.arange(len(boxes))), shows)
 
     @cached_property
     def _stock(self) -> Stock:

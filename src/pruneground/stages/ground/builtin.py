@@ -77,7 +77,9 @@ class BuiltinGrounder:
     def _note_missing(self, scan: PreparedScan, query: Query) -> None:
         """Say which of the sentence's things could not be used."""
         parse, layout = query.parse, scan.layout
-        if np.isnan(layout.rgb).all() and COLOURS & set(parse.mentions[parse.target].adjectives):
+        if np.isnan(layout.rgb).all() and COLOURS.keys() & set(
+            parse.mentions[parse.target].adjectives
+        ):
             query.notes.append("The scene has no colours, so the colour could not be checked.")
         for name in dict.fromkeys(parse.mentions[n].name for n in (parse.target, *parse.anchors())):
             if name == SPEAKER_NAME:

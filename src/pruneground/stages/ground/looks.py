@@ -14,6 +14,7 @@ from pruneground.errors import needing
 from pruneground.formats.cache import cache_folder, caching
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.scan import Scan
 from pruneground.prepare.prepared import PreparedScan
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Looks:
     def __init__(self, model: str, cache: bool) -> None:
         self._model, self._cache = model, cache
         self._vectors: dict[str, Floats] = {}
-        self._digests: WeakKeyDictionary[PreparedScan, str] = WeakKeyDictionary()
+        self._digests: WeakKeyDictionary[Scan, str] = WeakKeyDictionary()
 
     def of_phrases(self, phrases: Sequence[str]) -> Floats:
         """Return (phrases, width) unit vectors."""
@@ -39,8 +40,8 @@ class Looks:
         """Return (objects, width) unit vectors. The scan must have coloured points."""
         points = scan.points
         assert points is not None and points.rgb is not None
-        if scan not in self._digests:
-            self._digests[scan] = hashlib.sha256(
+        if points not in self._digests:
+            self._digests[points] = hashlib.sha256(
                 points.xyz.tobytes() + points.rgb.tobytes()
             ).hexdigest()
 
@@ -51,7 +52,7 @@ class Looks:
             model = Views.of(scan).model
             return self._encoder.pictures([portrait(model, item.box, scan.room) for item in new])
 
-        keys = [f"{self._digests[scan]} {item.box.to_dict()}" for item in objects]
+        keys = [f"{self._digests[points]} {item.box.to_dict()}" for item in objects]
         return self._kept(keys, objects, encode)
 
     def _kept(

@@ -75,7 +75,8 @@ class Scorer:
     def kind_chances(self, layout: Layout, name: str) -> Floats:
         """Return the chance that each object can fairly be called `name`."""
         fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
-        return layout.label_probabilities @ (fits * (fits >= ACCEPTABLE_FIT)) * layout.scores
+        fitting = np.flatnonzero(fits >= ACCEPTABLE_FIT)
+        return layout.label_probabilities[:, fitting] @ fits[fitting] * layout.scores
 
     def least_chance(self, scan: PreparedScan, name: str) -> float:
         """Return the chance of a kind from which an object can be put forward as the target.
@@ -93,16 +94,17 @@ class Scorer:
     def rank(self, scan: PreparedScan, query: Query, allowed: Mask | None = None) -> Ranking:
         """Rank the `allowed` objects. Their anchors may be anywhere."""
         if query not in self._rankings:
-            self._rankings[query] = self._score(scan.layout, query, None)
+            self._rankings[query] = self.score(scan.layout, query, None)
         ranking = self._rankings[query]
         if allowed is None:
             return ranking
         if allowed.any() and not allowed[ranking.rows[0]]:
             # "Farthest" and "leftmost" must now be judged among the objects that are left.
-            ranking = self._score(scan.layout, query, allowed)
+            ranking = self.score(scan.layout, query, allowed)
         return ranking.within(allowed)
 
-    def _score(self, layout: Layout, query: Query, allowed: Mask | None) -> Ranking:
+    def score(self, layout: Layout, query: Query, allowed: Mask | None) -> Ranking:
+        """Like `rank`, for any layout, and afresh."""
         parse = query.parse
         if not len(layout):
             return Ranking(np.zeros(0, int), np.zeros(0), ())

@@ -17,8 +17,9 @@ import numpy as np
 from pruneground.errors import InputError, VlmError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out, paint
-from pruneground.formats import naming, read_bytes, read_scan
+from pruneground.formats import read_scan
 from pruneground.formats.output import replacing
+from pruneground.formats.reading import naming, read_bytes
 from pruneground.geometry.arrays import Ints
 from pruneground.geometry.box import Box
 from pruneground.geometry.layout import Layout
@@ -149,7 +150,7 @@ class Sources:
         if not (sentences := list(_about(things, self._sentences[name]))):
             return
         with naming(self.paths[name]):
-            scene = Scene.from_points(scan.xyz, scan.rgb, **self._options)
+            scene = Scene.from_points(scan.xyz, scan.rgb, up="z", unit="m", **self._options)
         for text, row in sentences:
             try:
                 result = scene.ground(text)

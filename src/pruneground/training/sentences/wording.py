@@ -1,5 +1,6 @@
 """The wording of generated sentences. `{a|b}` is a random choice; a capital is a slot."""
 
+from pruneground.language import synonyms
 from pruneground.language.relations import Relation
 
 # Follows "the chair" or "the chair is". A and B are anchors.
@@ -161,18 +162,18 @@ ANGULAR = "{square|rectangular|boxy}"
 SQUARE, OBLONG = "square", "{rectangular|oblong|elongated}"
 
 COLOURS = {
-    "black": (28, 27, 28),
-    "white": (228, 226, 220),
-    "{gray|grey|silver}": (125, 125, 127),
-    "{brown|brown|wooden}": (112, 74, 44),
-    "{beige|tan|cream}": (205, 182, 140),
-    "{red|red|crimson|maroon}": (180, 32, 32),
-    "orange": (232, 125, 28),
-    "{yellow|yellow|gold}": (230, 210, 45),
-    "green": (48, 140, 58),
-    "{blue|blue|navy}": (42, 72, 175),
-    "{purple|violet}": (118, 52, 152),
-    "pink": (235, 145, 175),
+    "black": synonyms.COLOURS["black"],
+    "white": synonyms.COLOURS["white"],
+    "{gray|grey|silver}": synonyms.COLOURS["gray"],
+    "{brown|brown|wooden}": synonyms.COLOURS["brown"],
+    "{beige|tan|cream}": synonyms.COLOURS["beige"],
+    "{red|red|crimson|maroon}": synonyms.COLOURS["red"],
+    "orange": synonyms.COLOURS["orange"],
+    "{yellow|yellow|gold}": synonyms.COLOURS["yellow"],
+    "green": synonyms.COLOURS["green"],
+    "{blue|blue|navy}": synonyms.COLOURS["blue"],
+    "{purple|violet}": synonyms.COLOURS["purple"],
+    "pink": synonyms.COLOURS["pink"],
     "{teal|turquoise|cyan}": (35, 160, 165),
 }
 DARKER, LIGHTER = "{dark|darker|darkest}", "{light colored|lighter|lightest|bright|pale}"

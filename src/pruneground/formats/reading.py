@@ -1,0 +1,105 @@
+"""Get at a file's bytes and text, and at the files that it refers to."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PureWindowsPath
+
+from pruneground.errors import InputError
+
+MAX_FILE_BYTES = 8 * 1024**3
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises into one line."""
+    try:
+        yield
+    except (InputError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # they have no narrower common base
+        cause = " ".join(str(error).split())[:100] or type(error).__name__
+        raise InputError(f"the file is damaged, cut off or not {kind} ({cause})") from error
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")
+
+
+def check_promise(promised: int, held: int, things: str = "points") -> None:
+    """Refuse a file whose header promises more than there is room for."""
+    if promised > held:
+        raise InputError(
+            f"the file is cut off or damaged: its header promises {promised:,} {things}"
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, unless it is empty or past the limit."""
+    with naming(path):
+        check_size(path.stat().st_size)
+        if not (content := path.read_bytes()):
+            raise InputError("the file is empty")
+        return content
+
+
+def encoding_of(content: bytes) -> str:
+    """Return the encoding of text as Linux, macOS, Windows and spreadsheets save it."""
+    from charset_normalizer import from_bytes
+
+    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+    match = from_bytes(content, cp_isolation=usual, threshold=1).best()
+    if match is None:
+        raise InputError("not text; save it as UTF-8")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+class References:
+    """The files that a model refers to. Each is read once, and none from outside its folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self._contents: dict[str, bytes | None] = {}
+
+    def read(self, name: str) -> bytes | None:
+        """Return a file's content, or None if the folder holds no such file."""
+        if name not in self._contents:
+            path = self._find(PureWindowsPath(name))
+            self._contents[name] = None if path is None else read_bytes(path)
+        return self._contents[name]
+
+    def digests(self, names: list[str] | None = None) -> dict[str, str]:
+        """Return a digest of each of these files, or of each that was asked for so far."""
+        names = list(self._contents) if names is None else names
+        return {name: hashlib.sha256(self.read(name) or b"").hexdigest() for name in names}
+
+    def _find(self, name: PureWindowsPath) -> Path | None:
+        # Exporters write the paths of their own machine, in any letter case.
+        relative = [] if name.anchor or ".." in name.parts else [name.as_posix()]
+        for pattern in (*relative, name.name):
+            with suppress(OSError, ValueError):
+                for path in self._spelt_like(pattern.split("/")):
+                    if path.resolve().is_relative_to(self._folder) and path.is_file():
+                        return path
+        return None
+
+    def _spelt_like(self, parts: list[str]) -> Iterator[Path]:
+        yield self._folder.joinpath(*parts)
+        paths = [self._folder]
+        for part in parts:
+            paths = [
+                p for parent in paths for p in parent.iterdir() if p.name.lower() == part.lower()
+            ]
+        yield from paths

@@ -1,0 +1,51 @@
+"""The materials of a mesh."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask, group_rows
+
+_INSET = 0.1  # towards a face's middle; at its very corner, an atlas may show another face
+
+
+@dataclass(frozen=True, eq=False)
+class Paint:
+    """How each face is coloured.
+
+    Attributes:
+        images: (H, W, 3) textures. A flat colour is an image of one pixel.
+        image_of_face: (F,) which one, or -1 for a face that takes its corners' colours.
+        uv: (F, 3, 2) where each corner lies in it, from the bottom left. Textures repeat.
+    """
+
+    images: tuple[Bytes, ...]
+    image_of_face: Ints
+    uv: Floats
+
+    def select(self, faces: Mask) -> Paint:
+        return replace(self, image_of_face=self.image_of_face[faces], uv=self.uv[faces])
+
+    def painted(self, rgb: Bytes, faces: Ints, weights: Floats) -> Bytes:
+        """Recolour points that lie on these faces, given (N, 3) weights of the corners."""
+        rgb = rgb.copy()
+        order, starts = group_rows(self.image_of_face[faces] + 1)
+        for image, start, end in zip(self.images, starts[1:], starts[2:], strict=False):
+            rows = order[start:end]
+            u, v = np.einsum("nc,ncd->dn", weights[rows], self.uv[faces[rows]]) % 1
+            height, width = image.shape[:2]
+            rgb[rows] = image[
+                ((1 - v) * height).astype(int) % height, (u * width).astype(int) % width
+            ]
+        return rgb
+
+    def on_vertices(self, rgb: Bytes, faces: Ints) -> Bytes:
+        """Recolour each vertex by one of the faces around it."""
+        corner_of = np.full(len(rgb), -1)
+        corner_of[faces.ravel()] = np.arange(faces.size)
+        used, rgb = corner_of >= 0, rgb.copy()
+        face, corner = np.divmod(corner_of[used], 3)
+        rgb[used] = self.painted(rgb[used], face, np.eye(3)[corner] * (1 - 3 * _INSET) + _INSET)
+        return rgb

@@ -1,0 +1,107 @@
+"""Prepare points: clean them, find their frame and rooms, and find or place the objects."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from pruneground.alignment.overrides import FrameOptions
+from pruneground.alignment.walls import squared
+from pruneground.errors import InputError
+from pruneground.geometry.box import Box
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.layout import Layout
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.scan import Scan
+from pruneground.models import Models
+from pruneground.perception.builtin import BuiltinDetector
+from pruneground.perception.detector import Detector
+from pruneground.prepare.boxes import furnished
+from pruneground.prepare.cleaning import cleaned, filled
+from pruneground.prepare.detecting import detect
+from pruneground.prepare.posing import find_frame
+from pruneground.prepare.prepared import Building, Points, PreparedScan
+from pruneground.prepare.survey import Survey
+from pruneground.progress import Progress, silent
+
+_SHARED = ("door", "doorway", "wall", "window")  # by the rooms on either side
+_WALL = 0.2  # metres
+
+
+def prepare_scan(
+    scan: Scan,
+    models: Models,
+    *,
+    detector: Detector | None = None,
+    objects: Sequence[SceneObject] | None = None,
+    progress: Progress = silent,
+    **options: Unpack[FrameOptions],
+) -> Building:
+    """Prepare a scan. `objects` are the user's own boxes, in the file's frame."""
+    declared = scan.declared
+    progress("Aligning", 0.05)
+    scan, left_out = cleaned(scan)
+    level, guessed = find_frame(scan, declared, models, **options)
+    points = filled(scan, level.metres_per_unit)
+    # The shadows in a single view would pass for the walls between rooms.
+    divided = not (declared.is_one_view or options.get("one_room"))
+    survey = Survey(points, squared(level, points.xyz), divided=divided)
+    notes = [*declared.notes, *left_out, *guessed]
+    if objects is None and detector is None and declared.objects:
+        objects = declared.objects
+        notes.append("The objects are the file's own named boxes.")
+
+    if objects is not None:
+        reach = 0.5 / level.metres_per_unit
+        if not any(Box.around(points.xyz).contains(o.box.center[None], reach) for o in objects):
+            raise InputError("no object lies inside the scan; give both in the same frame")
+        rooms = _placed(objects, Frame(), survey, points, models, given=True)
+    elif detector is None or isinstance(detector, BuiltinDetector):
+        rooms = _detected(survey, points, detector or BuiltinDetector(models, progress))
+    else:
+        found = detector.detect(survey.frame.scan_to_room(points))
+        if len({item.id for item in found}) < len(found):
+            raise InputError("the detector gave two objects the same id")
+        rooms = _placed(found, survey.frame, survey, points, models, given=False)
+    rooms.sort(key=lambda room: -room.room.size[:2].prod())
+    furnished_rooms = [room for room in rooms if room.objects] or rooms[:1]
+    return Building(tuple(furnished_rooms), tuple(notes), declared.is_one_view)
+
+
+def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[PreparedScan]:
+    return [
+        PreparedScan(
+            room.frame,
+            room.box,
+            tuple(objects),
+            Layout.of(objects, room.box),
+            _aabbs(objects, points),
+            Points(lambda: points, room.frame, room.box),
+        )
+        for room, objects in zip(survey.rooms, detect(survey, points, detector), strict=True)
+    ]
+
+
+def _placed(
+    objects: Sequence[SceneObject],
+    source: Frame,
+    survey: Survey,
+    points: Scan,
+    models: Models,
+    *,
+    given: bool,
+) -> list[PreparedScan]:
+    """Put objects that are in the frame `source` into the rooms that hold them."""
+    members: list[list[SceneObject]] = [[] for _ in survey.rooms]
+    for item in objects:
+        box = survey.frame.adopt(item, source).box
+        across = box.rotation[:, box.size[:2].argmin()] * _WALL * (item.label in _SHARED)
+        sides = survey.frame.to_file(box.center + [[-1], [0], [1]] * across)
+        for number in set(survey.room_at(sides).tolist()):
+            members[number].append(item)
+    return [
+        furnished(own, source, room.frame, models, room.box, points, _aabbs(own, points), given)
+        for room, own in zip(survey.rooms, members, strict=True)
+    ]
+
+
+def _aabbs(objects: Sequence[SceneObject], points: Scan) -> dict[int | str, Box]:
+    return {item.id: Box.around(points.xyz[item.rows]) for item in objects if item.rows is not None}
