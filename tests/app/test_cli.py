@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from pruneground import Scan
 from pruneground.app.saving import save_points
@@ -165,3 +166,22 @@ def test_help_does_not_import_numpy():
     command = [sys.executable, "-X", "importtime", "-m", "pruneground", "--help"]
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "ground" in run.stdout and "numpy" not in run.stderr
+
+
+@pytest.mark.parametrize("tilt", [-90, -65])
+def test_the_listed_objects_of_any_frame_can_be_given_back(command, living_room, tmp_path, tilt):
+    turn = Rotation.from_euler("x", tilt, degrees=True)
+    scan, listing = tmp_path / "room.ply", tmp_path / "objects.json"
+    save_points(Scan(turn.apply(living_room[0].xyz) * 1000, living_room[0].rgb), scan)
+    listing.write_text(command("objects", scan, "--json")[1])
+    for source in ((scan,), (listing,), (scan, "--objects", listing)):
+        answer = json.loads(command("ground", *source, SENTENCE, "--json")[1])
+        box = answer["matches"][0]["box"]
+        assert np.allclose(box["center"], turn.apply([5700, 2700, 450]), atol=60)
+        assert box["size"][2] == pytest.approx(900, abs=50)
+        assert answer["frame"]["metres_per_unit"] == 0.001
+
+
+def test_up_and_unit_can_be_overridden(command, room_file):
+    output = command("prune", room_file, SENTENCE, "--up", "-z", "--unit", "0.9", "--json")[1]
+    assert json.loads(output)["frame"] == {"up": [0, 0, -1], "metres_per_unit": 0.9}

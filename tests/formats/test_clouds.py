@@ -98,6 +98,10 @@ def test_empty_cells_are_missing_values(read):
         (PLAIN + "1 2 three 4 5 6\n" + PLAIN, "line 421.*three"),
         ("x,y,z\n" + table(XYZ, separator=",", cell="{:.3f}").replace(".", ","), "decimals"),
         ("1 2\n3 4\n", "x, y and z"),
+        ("x y z r g b\nn/a 2 3 4 5 6\n" + PLAIN, "line 2"),
+        ('"1,234.5",2,3,4\n' * 5, "thousands"),
+        ("1.234,5;2;3;4\n" * 5, "thousands"),
+        ("1 234,5\t2\t3\t4\n" * 5, "thousands"),
     ],
     ids=lambda content: content[-12:],
 )

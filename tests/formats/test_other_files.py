@@ -5,6 +5,7 @@ import pytest
 from pruneground import InputError
 from pruneground.formats.objects_json import MAX_OBJECTS, parse_objects
 from pruneground.formats.output import replacing
+from pruneground.formats.reading import encoding_of
 from pruneground.formats.sentences import read_sentences
 
 CHAIR = {
@@ -98,6 +99,11 @@ def test_an_unclear_sentence_file_names_the_cause(tmp_path, suffix, text, messag
     (path := tmp_path / f"sentences{suffix}").write_text(text)
     with pytest.raises(InputError, match=message):
         read_sentences(path)
+
+
+@pytest.mark.parametrize("text", ["1,\N{MINUS SIGN}2", "é", "Zoë's “big” chair", "沙发", "Ã"])
+def test_valid_utf8_is_never_taken_for_another_encoding(text):
+    assert encoding_of(text.encode()) == "utf_8_sig"
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,9 @@ _DRACO = "KHR_draco_mesh_compression"
 _DRACO_RATIO = 200  # values in a byte, far above what it reaches on scans
 _UNREADABLE = ("EXT_meshopt_compression", "KHR_meshopt_compression", "EXT_mesh_gpu_instancing")
 _MOST_NODES = 200_000
+
+# Without a handler, its warnings about a damaged file would be printed beside our one line.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
 def parse_gltf(content: bytes, references: References) -> Scan:

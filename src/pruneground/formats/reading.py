@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from pruneground.errors import InputError
 
 MAX_FILE_BYTES = 8 * 1024**3
+_CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "utf_32": "utf_32", "cp1252": "cp1252"}
 
 
 @contextmanager
@@ -59,11 +60,11 @@ def encoding_of(content: bytes) -> str:
     """Return the encoding of text as Linux, macOS, Windows and spreadsheets save it."""
     from charset_normalizer import from_bytes
 
-    usual = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-    match = from_bytes(content, cp_isolation=usual, threshold=1).best()
-    if match is None:
+    # Its own favourite may be cp1252 for valid UTF-8, so the order here decides.
+    fitting = [m.encoding for m in from_bytes(content, cp_isolation=[*_CODECS], threshold=1)]
+    if not fitting:
         raise InputError("not text; save it as UTF-8")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return next(codec for name, codec in _CODECS.items() if name in fitting)
 
 
 class References:

@@ -16,6 +16,7 @@ from pruneground.geometry.scan import MAX_POINTS, Scan
 
 _HEAD_LINES, _LONGEST_LINE = 200, 10_000
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | re.ASCII)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([\s,.']\d{3})+[.,]\d+")
 _FILLER = ' \t\r\n,;|"\0\x1a\xa0'
 _COMMENTS = ("#", "//", "%")
 
@@ -96,7 +97,12 @@ def _layout(head: list[str]) -> tuple[_Dialect, int, list[int]]:
     if not points:
         raise InputError("no line near the top holds a point's x, y and z as plain numbers")
     usual = max(dict.fromkeys(points), key=points.count)
-    first = next(n for n, shape in shapes.items() if len(shape) >= 3 and shape[:3] == usual[:3])
+    # A first point with a bad cell must not pass for a title.
+    first = next(n for n, shape in shapes.items() if len({*usual} - {*shape}) <= 1)
+    cells = _Dialect(dialect.separator or "\t").cells(last[-1])
+    for cell in cells if len(cells) >= 3 else ():
+        if _GROUPED.fullmatch(cell) and not _NUMBER.fullmatch(dialect.plain(cell)):
+            raise InputError(f"{cell[:30]!r} has its thousands marked; save plain numbers")
     return dialect, first, list(usual)
 
 

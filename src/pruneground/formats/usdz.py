@@ -59,6 +59,8 @@ def _unpacked(content: bytes, folder: Path) -> Path:
 def _shapes(stage: Any) -> Iterator[tuple[Any, Floats]]:
     transforms = UsdGeom.XformCache()
     for prim in stage.Traverse(Usd.TraverseInstanceProxies()):
+        if prim.HasAuthoredMetadata("clips"):  # they name further files
+            raise InputError("animation clips cannot be read; export a single frame")
         if prim.GetTypeName() in ("Mesh", "Cube", "Points"):
             shape = UsdGeom.Imageable(prim)
             if shape.ComputeVisibility() != "invisible" and shape.ComputePurpose() != "guide":

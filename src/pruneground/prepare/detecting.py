@@ -13,6 +13,7 @@ from pruneground.rendering.threads import in_parallel
 
 _LEAST_OWN = 0.2  # of an object's points
 _AT_THE_EDGE = 0.9
+_POINTS_AT_ONCE = 4_000_000  # so that more cores do not take more memory
 
 
 def detect(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[list[SceneObject]]:
@@ -34,7 +35,8 @@ def detect(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[list
 
     if len(jobs) == 1:
         return [[sighting.item for sighting in look(0)]]
-    sightings = [sighting for own in in_parallel(look, range(len(jobs))) for sighting in own]
+    threads = max(_POINTS_AT_ONCE * len(jobs) // len(points), 1)
+    sightings = [seen for own in in_parallel(look, range(len(jobs)), threads) for seen in own]
     found: list[list[SceneObject]] = [[] for _ in rooms]
     for identifier, (best, seen_in) in enumerate(merged(sightings, len(points))):
         item, home = replace(best.item, id=identifier), rooms[best.room].frame

@@ -16,6 +16,7 @@ from pruneground.rendering.discs import fit_discs, voxel_means
 _FINEST_VOXEL = 0.012  # metres
 _DISCS_ACROSS = 900  # finer than this cannot be seen in a picture of the whole scan
 _LARGEST_FACE = 0.02  # square metres
+_WHITE = 215  # for a plain material, which would otherwise vanish into the background
 _DARK, _WELL_LIT = 0.36, 0.48  # median brightness, from 0 to 1
 
 
@@ -51,6 +52,8 @@ class Model:
         rgb = colours.astype(np.float32, order="C")
         # A texture shows only in the samples of the faces.
         is_textured = scan.paint and any(image.size > 3 for image in scan.paint.images)
+        if scan.paint and not is_textured:
+            rgb = np.minimum(rgb, _WHITE)
         if scan.faces is not None and not is_textured:
             faces: Ints = scan.faces.astype(np.uint32, order="C")
             # Elements are kept or left out whole, so none may be large.

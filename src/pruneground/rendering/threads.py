@@ -11,7 +11,9 @@ _Done = TypeVar("_Done")
 THREADS = min(os.cpu_count() or 1, 8)
 
 
-def in_parallel(work: Callable[[_Item], _Done], items: Iterable[_Item]) -> list[_Done]:
-    """Return the result for each item, in order."""
-    with ThreadPoolExecutor(THREADS) as pool:
+def in_parallel(
+    work: Callable[[_Item], _Done], items: Iterable[_Item], most: int = THREADS
+) -> list[_Done]:
+    """Return the result for each item, in order, from at `most` so many threads."""
+    with ThreadPoolExecutor(min(most, THREADS)) as pool:
         return list(pool.map(work, items))
