@@ -1,7 +1,10 @@
 import gzip
 import json
 import os
+import re
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -139,3 +142,19 @@ def red_box():
         }[habit]
 
     return find
+
+
+@pytest.fixture(scope="session")
+def running():
+    """Start a server command on a free port. Yields its address and its process."""
+
+    @contextmanager
+    def start(*arguments):
+        line = [sys.executable, "-m", "pruneground", *map(str, arguments), "--port", "0"]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield re.search(r"http://[\d.]+:\d+", process.stdout.readline())[0], process
+            finally:
+                process.terminate()
+
+    return start

@@ -16,6 +16,13 @@ class MissingExtraError(InputError):
     """A package that an extra brings is not installed."""
 
 
+def one_line(error: Exception) -> str:
+    """Return what a user should be told about an exception."""
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (set PRUNEGROUND_DEBUG=1 for a traceback)"
+
+
 @contextmanager
 def needing(extra: str, purpose: str) -> Iterator[None]:
     """Turn a missing package into the command that installs it."""

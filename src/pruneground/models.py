@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pruneground.errors import InputError
+from pruneground.threads import thread_count
 
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -25,7 +26,7 @@ class Network:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(os.cpu_count() or 1, 4) if threaded else 1
+        options.intra_op_num_threads = min(thread_count(), 4) if threaded else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # The arena would keep the memory of the largest scan for as long as the process lives.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from pruneground.formats.objects_json import fields_of
+from pruneground.geometry.arrays import Floats, rounded
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.prepare.prepared import PreparedScan
+
+_HAS_A_FRONT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Match:
             that it is an object with that name.
         box: Upright, and turned with the object.
         aabb: Along the file's axes, and tight on the object.
+        facing: (3,) the direction out of its front, or None if it shows no front.
         anchors: The objects that the sentence placed it against.
         item: The same object as the stages saw it, in the room frame.
     """
@@ -37,6 +41,7 @@ class Match:
     score: float
     box: Box
     aabb: Box
+    facing: Floats | None
     anchors: tuple[Match, ...]
     item: SceneObject = field(repr=False)
 
@@ -54,7 +59,11 @@ class Match:
         aabb = scan.aabb_of(item) or Box.between(box.low, box.high)
         if score is None:
             score = item.score * item.label_probabilities.get(label, 1.0)
-        return cls(item.id, label, score, box, aabb, tuple(cls.of(a, scan) for a in anchors), item)
+        facing = None
+        if item.facing is not None and (sureness := np.hypot(*item.facing)) > _HAS_A_FRONT:
+            facing = scan.frame.rotation[:, :2] @ item.facing / sureness
+        placed = tuple(cls.of(anchor, scan) for anchor in anchors)
+        return cls(item.id, label, score, box, aabb, facing, placed, item)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the match as JSON values."""
@@ -64,6 +73,7 @@ class Match:
             "score": round(float(self.score), 4),
             "box": self.box.to_dict(),
             "aabb": self.aabb.to_dict(rotation=False),
+            "facing": None if self.facing is None else rounded(self.facing),
             "anchors": [{"id": anchor.id, "label": anchor.label} for anchor in self.anchors],
         }
 

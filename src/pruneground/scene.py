@@ -329,6 +329,11 @@ def _parted(options: OpenOptions) -> tuple[FrameOptions, SceneOptions]:
     return frame, stages
 
 
+def check_options(options: OpenOptions | SceneOptions) -> None:
+    """Refuse a wrong option now, and not once for each scan."""
+    Scene.from_objects([{"label": "chair", "center": [0, 0, 0], "size": [1e-3] * 3}], **options)
+
+
 def load(
     path: str | Path | Any,
     *,

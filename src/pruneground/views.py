@@ -20,7 +20,7 @@ from pruneground.rendering.cutaway import Cutaway
 from pruneground.rendering.framing import edge_views, side_views
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
-from pruneground.rendering.threads import in_parallel
+from pruneground.threads import in_parallel
 from pruneground.vlm import BOXED_SIDE
 
 _SIZE = (512, 512)

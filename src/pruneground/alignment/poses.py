@@ -18,7 +18,7 @@ _ANY_UNIT_PRIOR = 0.03  # for each factor of e
 # The aligner knows homes and offices. Of other places it may misjudge the size by a third or more.
 _MISJUDGED, _MISJUDGED_BY = 0.1, 0.3
 _SAME_UNIT = 0.15  # an estimate this near a usual unit is that unit
-_RIVAL = 0.01  # of the best pose's chance, from which another is worth a look
+_RIVAL = 0.005  # of the best pose's chance, from which another is worth a look
 _LEVEL_ENOUGH, _LEVEL_WITHIN = np.radians(3.5), 0.35  # the tilt, and metres across the scan
 _LARGE = 60.0  # metres
 _WINDOW = 12.0  # metres of a building that are judged closely
@@ -86,12 +86,12 @@ def _up_prior(up: Floats, declared: Declared) -> float:
     def near(direction: tuple[float, float, float], degrees: float) -> float:
         return float(np.exp((up @ direction - 1) / np.radians(degrees) ** 2))
 
-    odds = 1 + 60 * near((0, 0, 1), 5) + 15 * near((0, 1, 0), 5)
+    odds = 1 + 140 * near((0, 0, 1), 5) + 20 * near((0, 1, 0), 5)
     odds += 6 * (near((0, 0, 1), 25) + near((0, 1, 0), 25) + near((0, -1, 0), 25))
     if declared.is_one_view and declared.up:
         odds += 3000 * near(declared.up, 22)
     elif declared.up:
-        odds += 100 * near(declared.up, 5) + 20 * near(declared.up, 25)
+        odds += 200 * near(declared.up, 5) + 20 * near(declared.up, 25)
     return float(np.log(odds))
 
 

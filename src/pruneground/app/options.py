@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
 
@@ -12,9 +12,32 @@ from pruneground.errors import InputError
 from pruneground.spatiallm import Precision
 from pruneground.vlm.settings import Boxes, Rewrite
 
+if TYPE_CHECKING:
+    from pruneground.batch.workers import Workers
+    from pruneground.scene import SceneOptions
+
+_MOST_WORKERS = 16
 _Command: TypeAlias = Callable[..., None]
 _Stage: TypeAlias = Literal["auto", "builtin", "vlm", "none"]
 
+NOT_FOUND, FAILURE = 1, 2  # exit statuses
+
+ScanPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="SCAN", help="A scan file, an image, a folder of frames, or objects.json."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+WorkerCount = Annotated[
+    int | None,
+    typer.Option(
+        "--workers", min=1, max=256, metavar="N", help="Processes; by default one for each core."
+    ),
+]
+RayAddress = Annotated[
+    str | None, typer.Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")
+]
 ModelsPath = Annotated[
     Path | None,
     typer.Option("--models", metavar="FOLDER", help="Use the models that `train` wrote here."),
@@ -91,7 +114,8 @@ def _scene_options(
     except ValueError as error:
         raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
     switched_off = {stage: None for stage in ("pruner", "reformulator") if options[stage] == "none"}
-    return options | switched_off | {"viewpoint": place}
+    # Workers on a cluster start in another folder.
+    return options | switched_off | {"viewpoint": place, "models": models and models.absolute()}
 
 
 def _source_options(
@@ -121,6 +145,20 @@ def _source_options(
     ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
+
+
+def needs_points(options: "SceneOptions") -> bool:
+    """Whether a large model is to look at the scan. Bare boxes would show it nothing."""
+    looks = options.get("vlm") or options.get("open_vocabulary")
+    return bool(looks) or options.get("grounder", "builtin") != "builtin"
+
+
+def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> "Workers":
+    """By default a large model runs in this process alone, since each worker would load its own."""
+    from pruneground.batch.workers import Workers
+    from pruneground.threads import CORES
+
+    return Workers(count or (0 if needs_points(options) else min(CORES, _MOST_WORKERS)), ray)
 
 
 def _gathering(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,4 +53,9 @@ def save_rows(scan: Scan, path: Path) -> None:
 
 def save_picture(image: Image, path: Path) -> None:
     with replacing(path) as file:
-        image.save(file, PICTURE_SUFFIXES[path.suffix.lower()], compress_level=2, quality=92)
+        file.write(encoded(image, PICTURE_SUFFIXES[path.suffix.lower()]))
+
+
+def encoded(image: Image, kind: str = "PNG") -> bytes:
+    image.save(content := BytesIO(), kind, compress_level=2, quality=92)
+    return content.getvalue()

@@ -41,7 +41,8 @@ def triple(values: Iterable[float], separator: str = ", ", unit: float = 1) -> s
     return separator.join(f"{round(value, digits) + 0:.{digits}f}" for value in values)
 
 
-def _placed(box: Box, frame: Frame) -> tuple[str, str]:
+def placed(box: Box, frame: Frame) -> tuple[str, str]:
+    """Write a box's centre and size."""
     unit = frame.metres_per_unit
     return triple(box.center, ", ", unit), triple(box.size, " x ", unit)
 
@@ -89,7 +90,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], indent: st
 
 
 def print_matches(matches: Iterable[Match], frame: Frame, indent: str = "") -> None:
-    rows = ((str(m.id), m.label, f"{m.score:.2f}", *_placed(m.aabb, frame)) for m in matches)
+    rows = ((str(m.id), m.label, f"{m.score:.2f}", *placed(m.aabb, frame)) for m in matches)
     print_table(("id", "label", "score", "center", "size"), rows, indent)
 
 
@@ -108,7 +109,7 @@ def print_result(result: Result) -> None:
 
 def print_pruned(pruned: Pruned) -> None:
     say(pruned.query)
-    say("  region: center {}, size {}".format(*_placed(pruned.region, pruned.frame)))
+    say("  region: center {}, size {}".format(*placed(pruned.region, pruned.frame)))
     if not pruned.found:
         say("  not found")
     _print_notes(pruned)

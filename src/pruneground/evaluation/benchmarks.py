@@ -7,17 +7,19 @@ from itertools import pairwise
 from random import Random
 from typing import TypeAlias, Unpack
 
+from pruneground.batch.workers import Workers
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence
 from pruneground.evaluation.inputs import INPUTS, Source, sources
 from pruneground.evaluation.metrics import Rate, rate
 from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask
 from pruneground.language.lexicon import Lexicon
+from pruneground.language.parser import Parser
 from pruneground.language.words import noun_key
 from pruneground.models import Models
 from pruneground.progress import Progress, silent
-from pruneground.scene import Scene, SceneOptions
-from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, Scorer
+from pruneground.scene import SceneOptions, check_options
+from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
 
 _Measures: TypeAlias = dict[str, Callable[[Outcome], float]]
 
@@ -53,6 +55,7 @@ def evaluate(
     *,
     split: str = "val",
     details: bool = False,
+    workers: Workers | None = None,
     progress: Progress = silent,
     **options: Unpack[SceneOptions],
 ) -> list[Row]:
@@ -60,18 +63,18 @@ def evaluate(
 
     `details` adds rows on faults, pruning, scores, and sentences about absent kinds.
     """
-    # A wrong option is bad input, not a failure of every sentence.
-    Scene.from_objects([{"label": "chair", "center": [0, 0, 0.5], "size": [1, 1, 1]}], **options)
-    scorer = Scorer(Models.at(options.get("models"))) if details else None
+    check_options(options)
+    models = Models.at(options.get("models")) if details else None
     rows: list[Row] = []
     for source in sources(data, inputs, split, options):
         sentences = _askable(data.sentences(split), source)
-        if scorer is not None:
-            sentences += _absent(data, source, sentences, split, scorer.parser.lexicon)
+        if models is not None:
+            sentences += _absent(data, source, sentences, split, Parser.of(models).lexicon)
         outcomes = []
-        for outcome in ask(data, source, sentences, scorer):
+        for outcome in ask(data, source, sentences, workers or Workers(), models):
             outcomes.append(outcome)
             progress(f"Measuring on {source.name}", len(outcomes) / len(sentences))
+        outcomes.sort(key=lambda outcome: outcome.sentence.scene)
         for dataset in sorted({sentence.dataset for sentence in sentences}):
             own = [outcome for outcome in outcomes if outcome.sentence.dataset == dataset]
             groups = [*_accuracies(own, source), *(_details(own) if details else ())]
@@ -127,7 +130,11 @@ def _details(outcomes: list[Outcome]) -> Iterator[tuple[str, list[Outcome], _Mea
     for fault in FAULTS:
         yield f"fault: {fault}", true, {"share": partial(_has_fault, fault)}
     yield "pruning", true, {"kept": lambda o: o.kept, "area": lambda o: o.area}
-    yield "absent", [o for o in outcomes if o.result and o.sentence.target == NO_TARGET], _NOT_FOUND
+    yield (
+        "absent",
+        [o for o in outcomes if not o.failed and o.sentence.target == NO_TARGET],
+        _NOT_FOUND,
+    )
     for low, high in pairwise(_SCORE_BANDS):
         band = [o for o in true if o.found and low < _score(o) <= high]
         yield f"score {low} to {high}", band, {"mean score": _score, "right": Outcome.is_right}
@@ -138,7 +145,7 @@ def _has_fault(fault: str, outcome: Outcome) -> bool:
 
 
 def _score(outcome: Outcome) -> float:
-    return outcome.result.matches[0].score if outcome.result else 0.0
+    return outcome.score
 
 
 def _row(
@@ -146,4 +153,4 @@ def _row(
 ) -> Row:
     scenes = [outcome.sentence.scene for outcome in outcomes]
     rates = {name: rate([*map(measure, outcomes)], scenes) for name, measure in measures.items()}
-    return Row(source, dataset, subset, rates, sum(o.result is None for o in outcomes))
+    return Row(source, dataset, subset, rates, sum(o.failed for o in outcomes))

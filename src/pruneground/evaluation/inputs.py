@@ -45,7 +45,7 @@ def sources(
     }
     for name, (folder, read) in readers.items():
         if name in inputs:
-            files = data.scans(split, folder)
+            files = {scene: path.absolute() for scene, path in data.scans(split, folder).items()}
             yield Source(name, {s: partial(read, p, **options) for s, p in files.items()}, files)
     if "detections" in inputs:
         for name, lists in data.detections().items():

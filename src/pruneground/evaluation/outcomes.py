@@ -1,12 +1,14 @@
 """Ask sentences through the public pipeline, and hold each answer against the truth."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
+from pruneground.batch.workers import WorkerLostError, Workers
 from pruneground.errors import MissingExtraError, VlmError
 from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence, read_labelled
 from pruneground.evaluation.inputs import Source
@@ -16,6 +18,7 @@ from pruneground.geometry.layout import lengths
 from pruneground.geometry.objects import STRUCTURE, SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.language.words import noun_key
+from pruneground.models import Models
 from pruneground.result import Match, Result
 from pruneground.scene import Scene
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE, Scorer
@@ -36,72 +39,98 @@ _FOOTPRINT = np.mgrid[-0.475:0.5:0.05, -0.475:0.5:0.05, 0:1].reshape(3, -1).T
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one sentence went. Without a result, the scan or the sentence failed.
+    """How one sentence went.
 
     Attributes:
-        overlap: The best match's IoU with the target. Among true boxes, 1 if it is the target.
+        failed: Whether the scan or the sentence gave an error.
+        score: The best match's.
+        overlap: Its IoU with the target. Among true boxes, 1 if it is the target.
         kept: Whether the region holds the target.
         area: The region's share of the floor.
         fault: The first of `FAULTS` that explains a wrong or loose answer.
     """
 
     sentence: Sentence
-    result: Result | None = None
+    failed: bool = True
+    found: bool = False
+    score: float = 0.0
     overlap: float = 0.0
     kept: bool = False
     area: float = 1.0
     fault: str | None = None
-
-    @property
-    def found(self) -> bool:
-        return self.result is not None and self.result.found
 
     def is_right(self, least_overlap: float = LOOSE) -> bool:
         """A right box under "not found" is no answer that a user could act on."""
         return self.found and self.overlap >= least_overlap
 
 
+@dataclass(frozen=True)
+class _Job:
+    """All that a worker needs to judge one scene."""
+
+    open_scene: Callable[[], Scene]
+    file: Path | None
+    has_true_boxes: bool
+    true: list[SceneObject]
+    asked: list[tuple[Sentence, SceneObject | None]]
+
+
 def ask(
-    data: Dataset, source: Source, sentences: Sequence[Sentence], scorer: Scorer | None = None
+    data: Dataset,
+    source: Source,
+    sentences: Sequence[Sentence],
+    workers: Workers,
+    details: Models | None,
 ) -> Iterator[Outcome]:
     """Yield an outcome for every sentence, whatever goes wrong with it or its scene.
 
-    Only a model that cannot be asked stops the run. Given a `scorer`, regions and faults are
-    judged too.
+    Only a model that cannot be asked stops the run. Given the models in use as `details`, regions
+    and faults are judged too.
     """
     by_scene = defaultdict(list)
     for sentence in sentences:
-        by_scene[sentence.scene].append(sentence)
-    for name, own in by_scene.items():
+        target = None if sentence.target == NO_TARGET else data.target(sentence)
+        by_scene[sentence.scene].append((sentence, target))
+    jobs = (
+        _Job(source.openers[n], source.files.get(n), source.has_true_boxes, data.objects[n], own)
+        for n, own in by_scene.items()
+    )
+    for job, done in workers.each(partial(_outcomes, details.folder if details else None), jobs):
+        yield from (Outcome(s) for s, _ in job.asked) if isinstance(done, WorkerLostError) else done
+
+
+def _outcomes(models: Path | None, job: _Job) -> list[Outcome]:
+    try:
+        room = _Room(job, job.open_scene())
+    except Exception:
+        return [Outcome(sentence) for sentence, _ in job.asked]
+    outcomes, scorer = [], Scorer(Models.at(models)) if models else None
+    for sentence, target in job.asked:
         try:
-            room = _Room(data, source, name, source.openers[name]())
+            result = room.scene.ground(sentence.text)
+        except (VlmError, MissingExtraError):
+            raise
         except Exception:
-            yield from map(Outcome, own)
-            continue
-        for sentence in own:
-            try:
-                result = room.scene.ground(sentence.text)
-            except (VlmError, MissingExtraError):
-                raise
-            except Exception:
-                yield Outcome(sentence)
-                continue
-            yield room.judged(sentence, result, scorer)
+            outcomes.append(Outcome(sentence))
+        else:
+            outcomes.append(room.judged(sentence, target, result, scorer))
+    return outcomes
 
 
 @dataclass
 class _Room:
-    data: Dataset
-    source: Source
-    name: str
+    job: _Job
     scene: Scene
 
-    def judged(self, sentence: Sentence, result: Result, scorer: Scorer | None) -> Outcome:
-        if sentence.target == NO_TARGET:
-            return Outcome(sentence, result)
-        target = self.data.target(sentence)
+    def judged(
+        self, sentence: Sentence, target: SceneObject | None, result: Result, scorer: Scorer | None
+    ) -> Outcome:
+        score = result.matches[0].score if result.matches else 0.0
+        outcome = Outcome(sentence, False, result.found, score)
+        if target is None:
+            return outcome
         overlaps = self._overlaps(result.matches[:1], target)
-        outcome = Outcome(sentence, result, float(overlaps.max(initial=0)))
+        outcome = replace(outcome, overlap=float(overlaps.max(initial=0)))
         if scorer is None:
             return outcome
         return replace(
@@ -129,7 +158,7 @@ class _Room:
 
     def _lost_anchor(self, name: str, target: SceneObject, scorer: Scorer) -> bool:
         """Whether the true object of this kind nearest the target was missed or misnamed."""
-        true, fit = self.data.objects[self.name], scorer.parser.lexicon.fit
+        true, fit = self.job.true, scorer.parser.lexicon.fit
         kind = [o for o in true if fit(name, noun_key(o.label or "")) >= ACCEPTABLE_FIT]
         if not kind:
             return False
@@ -138,7 +167,7 @@ class _Room:
         return not (chances[self._showing(nearest)] >= PLAUSIBLE).any()
 
     def _overlaps(self, matches: Sequence[Match], true: SceneObject) -> Floats:
-        if self.source.has_true_boxes:
+        if self.job.has_true_boxes:
             return np.array([match.id == true.id for match in matches], float)
         corners = np.array([(m.aabb.low, m.aabb.high) for m in matches]).reshape(-1, 2, 3)
         return iou(corners[:, 0], corners[:, 1], true.box.low, true.box.high)
@@ -160,7 +189,7 @@ class _Room:
     def _points_of(self, target: SceneObject) -> Floats:
         """Return the target's labelled points, else those in its box, else a grid over that box."""
         box = target.box
-        if self.name in self.source.files:
+        if self.job.file is not None:
             scan, instances = self._labelled
             own = box.contains(scan.xyz) if instances is None else instances == target.id
             if own.any():
@@ -169,4 +198,5 @@ class _Room:
 
     @cached_property
     def _labelled(self) -> tuple[Scan, Ints | None]:
-        return read_labelled(self.source.files[self.name])
+        assert self.job.file is not None
+        return read_labelled(self.job.file)

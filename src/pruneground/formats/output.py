@@ -1,10 +1,11 @@
 """Write files whole or not at all."""
 
 import os
+import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from pruneground.errors import InputError
@@ -29,6 +30,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def safe_name(name: str) -> str:
+    """Return a stranger's text as a file name: no folders, and nothing that a disk refuses."""
+    short = PureWindowsPath(name).name.encode(errors="replace")[-200:].decode(errors="ignore")
+    return re.sub(r'[\x00-\x1f<>:"|?*]', "_", short).strip(" .") or "scan"
 
 
 def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path | None] = ()) -> None:

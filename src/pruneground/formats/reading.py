@@ -1,6 +1,7 @@
 """Get at a file's bytes and text, and at the files that it refers to."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
@@ -20,6 +21,15 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def without_folder(folder: Path) -> Iterator[None]:
+    """Leave a folder that means nothing to the user out of messages."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace(f"{folder}{os.sep}", "")) from error
 
 
 @contextmanager
@@ -54,6 +64,15 @@ def read_bytes(path: Path) -> bytes:
         if not (content := path.read_bytes()):
             raise InputError("the file is empty")
         return content
+
+
+def read_text(path: Path) -> str:
+    """Return a file's text."""
+    content = read_bytes(path)
+    with naming(path):
+        if "\0" in (text := content.decode(encoding_of(content))):
+            raise InputError("not text; save it as UTF-8")
+        return text
 
 
 def encoding_of(content: bytes) -> str:

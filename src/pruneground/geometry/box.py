@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,10 @@ _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _SIDES = np.array(
     [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
 )
-TRIANGLES = np.concatenate([_SIDES[:, :3], _SIDES[:, [0, 2, 3]]])  # as rows of `Box.corners`
+# As rows of `Box.corners`:
+TRIANGLES = np.concatenate([_SIDES[:, :3], _SIDES[:, [0, 2, 3]]])
+EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
+
 _TURN_MUST_SAVE = 0.9  # of the footprint; round things would otherwise get an arbitrary turn
 
 
@@ -92,7 +95,7 @@ class Box:
         return (point - self.center) / (2 * self.reach + 1e-3)
 
     def corners(self) -> Floats:
-        """Return the (8, 3) corners. Two share an edge when their row numbers differ in one bit."""
+        """Return the (8, 3) corners."""
         return self.center + (_CORNERS * self.size) @ self.rotation.T
 
     def contains(self, points: Floats, margin: float = 1e-6) -> Mask:

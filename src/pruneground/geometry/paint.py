@@ -25,6 +25,10 @@ class Paint:
     image_of_face: Ints
     uv: Floats
 
+    @property
+    def is_textured(self) -> bool:
+        return any(image.size > 3 for image in self.images)
+
     def select(self, faces: Mask) -> Paint:
         return replace(self, image_of_face=self.image_of_face[faces], uv=self.uv[faces])
 

@@ -10,6 +10,7 @@ from pruneground.geometry.arrays import Floats, Ints, group_means
 from pruneground.geometry.planes import fit_plane
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import voxel_of_each
+from pruneground.threads import thread_count
 
 VOXEL = 0.03  # metres
 _NEIGHBOURS = 12
@@ -37,7 +38,7 @@ def thin(scan: Scan, voxel: float = VOXEL) -> Surface:
     rgb = np.zeros_like(xyz) if scan.rgb is None else group_means(voxel_of_point, scan.rgb) / 255
     tree = cKDTree(xyz, balanced_tree=False, compact_nodes=False)
     ranks = np.minimum(np.arange(2, _NEIGHBOURS + 2), len(xyz))
-    distances, neighbours = tree.query(xyz, ranks, workers=-1)
+    distances, neighbours = tree.query(xyz, ranks, workers=thread_count())
     normals, roughness = _fit_planes(xyz, neighbours)
     return Surface(
         xyz=xyz,

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from pruneground.geometry.arrays import Floats, Ints, bounds, group_means, group_rows
 from pruneground.geometry.surface import Surface
 from pruneground.perception.cutting import LINKS, cut
+from pruneground.threads import thread_count
 
 TOUCHING = 12
 NEARBY = 192
@@ -53,7 +54,7 @@ def describe_patches(surface: Surface) -> tuple[Patches, Ints]:
     rows, starts = group_rows(patch_of)
     sorted_xyz = surface.xyz[rows]
     ranks = np.minimum(np.arange(1, NEARBY + 1), len(centers))
-    nearby = cKDTree(centers).query(centers, ranks, workers=-1)[1]
+    nearby = cKDTree(centers).query(centers, ranks, workers=thread_count())[1]
     touching, seams = _seams(surface, patch_of, changes, nearby)
 
     def mean_outer(vectors: Floats) -> Floats:

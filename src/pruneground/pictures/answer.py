@@ -28,8 +28,8 @@ from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import close_view, oblique_view
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import View, render
-from pruneground.rendering.threads import in_parallel
 from pruneground.result import Result
+from pruneground.threads import in_parallel
 from pruneground.views import Views
 
 _Drawable: TypeAlias = tuple[Model, Callable[[Camera], Mask]]

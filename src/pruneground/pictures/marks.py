@@ -2,14 +2,13 @@
 
 import textwrap
 from collections.abc import Sequence
-from itertools import combinations
 from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pruneground.geometry.arrays import Bytes, Floats
-from pruneground.geometry.box import Box
+from pruneground.geometry.box import EDGES, Box
 from pruneground.rendering.camera import Camera
 
 Colour: TypeAlias = tuple[int, int, int]
@@ -19,7 +18,6 @@ FINE = 2  # panels are drawn this much larger, then reduced, to smooth their edg
 GUTTER = 20  # pixels
 PAPER, INK = (255, 255, 255), (28, 30, 36)
 MATCH, ANCHOR, REGION = (0, 150, 70), (225, 110, 0), (30, 100, 230)
-_EDGES = [pair for pair in combinations(range(8), 2) if (pair[0] ^ pair[1]).bit_count() == 1]
 
 
 def wrapped(text: str, width: int, lines: int) -> list[str]:
@@ -43,8 +41,8 @@ def marked(rgb: Bytes, camera: Camera, marks: Sequence[Mark]) -> Image.Image:
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(17 * FINE)
     outlines = [camera.project(box.corners()) for box, _, _ in marks]
     for corners, (_, _, colour) in zip(outlines, marks, strict=True):
-        for edge in _EDGES:
-            draw.line(corners[list(edge)].ravel().tolist(), colour, 3 * FINE)
+        for edge in EDGES:
+            draw.line(corners[edge].ravel().tolist(), colour, 3 * FINE)
     placed: list[Floats] = []
     for corners, (_, label, colour) in reversed(list(zip(outlines, marks, strict=True))):
         label = textwrap.shorten(label, 40, placeholder="...")

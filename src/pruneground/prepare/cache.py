@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,14 +43,21 @@ def store(path: Path, building: Building, references: References | None = None) 
     summary = {
         "notes": building.notes,
         "is_one_view": building.is_one_view,
+        "point_count": building.point_count,
         "references": references.digests() if references else {},
         "rooms": [_summary(room) for room in building.rooms],
     }
     text = json.dumps(summary, default=np.ndarray.tolist).encode()
     rows = [_rows(item) for room in building.rooms for item in room.objects]
+    given = [r.layout.label_probabilities.ravel() for r in building.rooms if r.objects_are_given]
     with caching(path) as entry:
         joined = np.concatenate([np.zeros(0, np.int32), *rows], dtype=np.int32)
-        np.savez(entry, summary=np.frombuffer(text, np.uint8), rows=joined)
+        np.savez(
+            entry,
+            summary=np.frombuffer(text, np.uint8),
+            rows=joined,
+            chances=np.concatenate([np.zeros(0), *given]),
+        )
 
 
 def _summary(room: PreparedScan) -> dict[str, Any]:
@@ -62,8 +70,10 @@ def _summary(room: PreparedScan) -> dict[str, Any]:
         }
         for item in room.objects
     ]
-    given = room.objects_are_given
-    return {"frame": vars(room.frame), "room": vars(room.room), "objects": objects, "given": given}
+    # Given labels are doubted, so the layout is more than the objects say.
+    doubts = {"names": room.layout.names, "scores": room.layout.scores}
+    placed = {"frame": vars(room.frame), "room": vars(room.room), "objects": objects}
+    return placed | {"given": doubts if room.objects_are_given else None}
 
 
 def fetch(
@@ -73,6 +83,7 @@ def fetch(
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             summary, rows = json.loads(arrays["summary"].tobytes()), arrays["rows"]
+            chances = arrays["chances"]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         return None
     if references and references.digests([*summary["references"]]) != summary["references"]:
@@ -89,10 +100,15 @@ def fetch(
             objects.append(SceneObject(**_arrays(fields)))
         frame, room = Frame(**_arrays(entry["frame"])), Box(**_arrays(entry["room"]))
         layout, points = Layout.of(objects, room), Points(load, frame, room)
-        rooms.append(
-            PreparedScan(frame, room, tuple(objects), layout, aabbs, points, entry["given"])
-        )
-    return Building(tuple(rooms), tuple(summary["notes"]), summary["is_one_view"])
+        if given := entry["given"]:
+            names, scores = tuple(given["names"]), np.array(given["scores"])
+            own, chances = np.split(chances, [len(objects) * len(names)])
+            table = own.reshape(len(objects), len(names))
+            layout = replace(layout, names=names, label_probabilities=table, scores=scores)
+        rooms.append(PreparedScan(frame, room, tuple(objects), layout, aabbs, points, bool(given)))
+    return Building(
+        tuple(rooms), tuple(summary["notes"]), summary["is_one_view"], summary["point_count"]
+    )
 
 
 def _rows(item: SceneObject) -> Any:

@@ -9,7 +9,7 @@ from pruneground.perception.builtin import BuiltinDetector
 from pruneground.prepare.seams import Sighting, merged
 from pruneground.prepare.survey import Survey
 from pruneground.progress import silent
-from pruneground.rendering.threads import in_parallel
+from pruneground.threads import in_parallel
 
 _LEAST_OWN = 0.2  # of an object's points
 _AT_THE_EDGE = 0.9

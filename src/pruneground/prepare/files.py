@@ -5,7 +5,8 @@ from pathlib import Path
 from pruneground.alignment.overrides import FrameOptions, unit_from, up_from
 from pruneground.errors import InputError
 from pruneground.formats import CameraOptions, is_object_list, open_scan, read_objects
-from pruneground.formats.reading import naming
+from pruneground.formats.objects_json import parse_objects
+from pruneground.formats.reading import naming, read_bytes
 from pruneground.geometry.scan import Scan
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
@@ -41,10 +42,10 @@ def prepare_file(
         with naming(path):
             return prepare_objects(listed, models, **frame)
 
-    objects = None if objects_path is None else read_objects(objects_path).objects
+    boxes = b"" if objects_path is None else read_bytes(objects_path)
     file, entry = open_scan(path, **camera), None
-    if use_cache and detector is None and objects is None:
-        entry = cache.cache_path([*file.contents, repr(settings).encode()], models)
+    if use_cache and detector is None:
+        entry = cache.cache_path([*file.contents, boxes, repr(settings).encode()], models)
 
     def points(metres_per_unit: float) -> Scan:
         return filled(cleaned(file.parse())[0], metres_per_unit)
@@ -55,6 +56,8 @@ def prepare_file(
     # Its imports are slow, and a cached scene never needs them.
     from pruneground.prepare.preparing import prepare_scan
 
+    with naming(objects_path or path):
+        objects = parse_objects(boxes).objects if boxes else None
     scan = file.parse()
     with naming(path):
         building = prepare_scan(

@@ -16,7 +16,7 @@ from pruneground.perception.builtin import BuiltinDetector
 from pruneground.prepare.cleaning import even_sample
 
 _SAMPLE, _SAMPLE_OF_MANY = 100_000, 600_000
-_DETECTOR_WEIGHT, _BY_CHANCE = 4.0, 0.6
+_DETECTOR_WEIGHT, _BY_CHANCE = 5.5, 0.6
 
 
 def find_frame(

@@ -94,11 +94,13 @@ class Building:
         rooms: The largest first. An object that two rooms share, such as a door, is in both.
         notes: What was guessed or left out.
         is_one_view: Whether it is one frame of a camera at the file's origin.
+        point_count: How many points it has once they are loaded.
     """
 
     rooms: tuple[PreparedScan, ...]
     notes: tuple[str, ...] = ()
     is_one_view: bool = False
+    point_count: int = 0
 
     @cached_property
     def layout(self) -> Layout:

@@ -63,7 +63,7 @@ def prepare_scan(
         rooms = _placed(found, survey.frame, survey, points, models, given=False)
     rooms.sort(key=lambda room: -room.room.size[:2].prod())
     furnished_rooms = [room for room in rooms if room.objects] or rooms[:1]
-    return Building(tuple(furnished_rooms), tuple(notes), declared.is_one_view)
+    return Building(tuple(furnished_rooms), tuple(notes), declared.is_one_view, len(points))
 
 
 def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[PreparedScan]:

@@ -10,7 +10,7 @@ from numba import njit
 
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.planes import fit_plane
-from pruneground.rendering.threads import THREADS, in_parallel
+from pruneground.threads import in_parallel, thread_count
 
 _ENOUGH = 7  # neighbours to fit a plane to
 _OVERLAP = 4.5  # discs that cover an average spot
@@ -49,7 +49,7 @@ def fit_discs(xyz: Floats, low: Floats, voxel: float) -> tuple[Floats, Floats]:
         fit = partial(
             _fit, xyz, low, reach, mask, starts, xyz.take(order, 0), normals, radii, lonely
         )
-        in_parallel(fit, np.array_split(order[lonely[order]], THREADS))
+        in_parallel(fit, np.array_split(order[lonely[order]], thread_count()))
         if reach > _FARTHEST:
             break
         reach *= 2

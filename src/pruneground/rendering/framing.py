@@ -9,9 +9,9 @@ from pruneground.geometry.box import Box
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
-from pruneground.rendering.threads import in_parallel
+from pruneground.threads import in_parallel
 
-_FIELD_OF_VIEW = 45  # degrees
+FIELD_OF_VIEW = 45  # degrees
 _CLOSEST = 1.0  # metres around a small object that stay in view
 _ELEVATION = np.radians(35)
 _TRIAL_SIZE = (48, 48)
@@ -42,12 +42,18 @@ def side_views(points: Floats, room: Box, size: tuple[int, int]) -> list[Camera]
     return cameras
 
 
-def oblique_view(center: Floats, radius: float, angle: float, size: tuple[int, int]) -> Camera:
+def oblique_view(
+    center: Floats,
+    radius: float,
+    angle: float,
+    size: tuple[int, int],
+    elevation: float = _ELEVATION,
+) -> Camera:
     """Return a camera that looks down on a sphere from this compass angle, and just holds it."""
-    level = np.cos(_ELEVATION)
-    direction = np.array([np.cos(angle) * level, np.sin(angle) * level, np.sin(_ELEVATION)])
-    distance = max(radius, _CLOSEST) / np.sin(np.radians(_FIELD_OF_VIEW / 2))
-    return Camera.looking_at(center + direction * distance, center, size, _FIELD_OF_VIEW)
+    level = np.cos(elevation)
+    direction = np.array([np.cos(angle) * level, np.sin(angle) * level, np.sin(elevation)])
+    distance = max(radius, _CLOSEST) / np.sin(np.radians(FIELD_OF_VIEW / 2))
+    return Camera.looking_at(center + direction * distance, center, size, FIELD_OF_VIEW)
 
 
 def inward(box: Box, room: Box) -> Floats:

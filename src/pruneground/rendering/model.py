@@ -46,15 +46,9 @@ class Model:
     def of(cls, scan: Scan) -> Model:
         """Return the drawable form of a scan in the room frame."""
         xyz = scan.xyz.astype(np.float32, order="C")
-        # Exporters fill the colour fields of a colourless scan with one value.
-        has_colour = scan.rgb is not None and any(np.ptp(channel) > 5 for channel in scan.rgb.T)
-        colours = scan.rgb if scan.rgb is not None and has_colour else _tint(xyz)
-        rgb = colours.astype(np.float32, order="C")
+        rgb, has_colour = _colours(scan)
         # A texture shows only in the samples of the faces.
-        is_textured = scan.paint and any(image.size > 3 for image in scan.paint.images)
-        if scan.paint and not is_textured:
-            rgb = np.minimum(rgb, _WHITE)
-        if scan.faces is not None and not is_textured:
+        if scan.faces is not None and not (scan.paint and scan.paint.is_textured):
             faces: Ints = scan.faces.astype(np.uint32, order="C")
             # Elements are kept or left out whole, so none may be large.
             while (large := (measures := _measure(xyz, faces))[2] > _LARGEST_FACE).any():
@@ -116,6 +110,15 @@ def _quartered(xyz: Floats, rgb: Floats, faces: Ints, large: Mask) -> tuple[Floa
     tips = np.stack([corners, middles, np.roll(middles, 1, axis=1)], axis=2).reshape(-1, 3)
     xyz, rgb = (np.vstack([v, (v[corners.ravel()] + v[following.ravel()]) / 2]) for v in (xyz, rgb))
     return xyz, rgb, np.vstack([faces[~large], middles, tips])
+
+
+def _colours(scan: Scan) -> tuple[Floats, bool]:
+    """Return what to draw a scan's points in, and whether that is more than a tint by height."""
+    # Exporters fill the colour fields of a colourless scan with one value.
+    if scan.rgb is None or all(np.ptp(channel) <= 5 for channel in scan.rgb.T):
+        return _tint(scan.xyz).astype(np.float32, order="C"), False
+    rgb = scan.rgb.astype(np.float32, order="C")
+    return np.minimum(rgb, _WHITE) if scan.paint and not scan.paint.is_textured else rgb, True
 
 
 def _tint(xyz: Floats) -> Floats:

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 from pruneground.geometry.arrays import Floats, Ints, bounds, group_means
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import voxel_of_each
+from pruneground.threads import thread_count
 
 SPAN = 32.0  # metres that the bins cover
 _NEIGHBOURS = 15
@@ -23,7 +24,7 @@ def cleaned(scan: Scan, bins: int) -> Scan:
     rgb = None if scan.rgb is None else group_means(voxels, scan.rgb).astype(np.uint8)
     if len(xyz) <= _NEIGHBOURS:
         return Scan(xyz, rgb)
-    spread = cKDTree(xyz).query(xyz, _NEIGHBOURS, workers=-1)[0].mean(axis=1)
+    spread = cKDTree(xyz).query(xyz, _NEIGHBOURS, workers=thread_count())[0].mean(axis=1)
     kept = spread < spread.mean() + 2 * spread.std(ddof=1)
     return Scan(xyz, rgb).select(kept if kept.any() else ~kept)
 

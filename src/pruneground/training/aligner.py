@@ -22,9 +22,10 @@ from pruneground.training.furnishing import Stock, labelled_files
 from pruneground.training.networks.aligner import Aligner
 from pruneground.training.run import Run
 
-STEPS = 7000
+STEPS = 9000
 _BATCHES, _EXAMPLES_PER_BATCH = 50, 400  # that are made and saved together
 _SCANS_PER_STEP = 32
+_UP_WEIGHT = 4
 _ROOM_POINTS = 70_000
 _NEAR_ENOUGH = np.cos(np.radians(6))
 
@@ -49,7 +50,7 @@ def train_aligner(data: Dataset, run: Run) -> None:
         logits = logits.view(len(rows), len(ways), -1)
         wanted = softmax(-0.5 * ((LOG_HEIGHTS - heights[rows].numpy()[:, None]) / 0.03) ** 2)
         return {
-            "up": -logits.logsumexp(2).log_softmax(1)[:, 0].mean(),
+            "up": -_UP_WEIGHT * logits.logsumexp(2).log_softmax(1)[:, 0].mean(),
             "scale": -(logits[:, 0].log_softmax(1) * torch.from_numpy(wanted).float())
             .sum(1)
             .mean(),

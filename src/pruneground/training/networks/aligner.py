@@ -12,11 +12,11 @@ _STRIDE = 4
 class Aligner(nn.Module):
     """Slides one window over a profile, and scores at each scale how much it looks like a room."""
 
-    def __init__(self, channels: int, totals: int, narrow: int = 24, width: int = 96) -> None:
+    def __init__(self, channels: int, totals: int, narrow: int = 32, width: int = 112) -> None:
         super().__init__()
         self.local = nn.Linear(3 * channels, narrow)
         self.window = nn.Linear(narrow * WINDOW // _STRIDE, width)
-        self.totals = mlp(totals, 64, width, dropout=0.1)
+        self.totals = mlp(totals, 128, width, dropout=0.1)
         self.score = nn.Sequential(nn.ReLU(), nn.Dropout(0.1), mlp(width, 64, 1))
 
     def forward(self, lengths: Tensor, totals: Tensor) -> Tensor:

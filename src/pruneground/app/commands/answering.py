@@ -1,0 +1,207 @@
+"""The commands that answer from one scan."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import pruneground
+from pruneground.app import terminal
+from pruneground.app.options import (
+    NOT_FOUND,
+    AsJson,
+    ModelsPath,
+    ScanPath,
+    VlmBoxes,
+    VlmName,
+    VlmUrl,
+    needs_points,
+    with_scene_options,
+    with_source_options,
+)
+from pruneground.errors import InputError
+
+if TYPE_CHECKING:
+    from pruneground.scene import Scene, SceneOptions
+
+app = typer.Typer()
+
+
+@app.command()
+def demo() -> None:
+    """Try it on a generated room, saved in ./pruneground-demo."""
+    from pruneground.app.demo import run_demo
+
+    raise typer.Exit(0 if run_demo(Path("pruneground-demo")) else NOT_FOUND)
+
+
+@app.command()
+@with_scene_options()
+@with_source_options()
+def ground(
+    scan: ScanPath,
+    sentences: Annotated[
+        list[str] | None, typer.Argument(metavar="SENTENCE", help="Each in quotes.")
+    ] = None,
+    queries: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="More sentences: text, CSV or JSON Lines.")
+    ] = None,
+    as_json: AsJson = False,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the answer.")
+    ] = None,
+    pipeline: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw each stage on one page.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="OUT.ply", help="Save the object's points.")
+    ] = None,
+    *,
+    source: dict[str, Any],
+    options: "SceneOptions",
+) -> None:
+    """Print the box of the object that each sentence means.
+
+    With several sentences, pictures and exports are numbered: OUT-1.png, OUT-2.png.
+    """
+    from pruneground.app import saving
+    from pruneground.formats.sentences import read_sentences
+    from pruneground.language.words import check_sentence
+
+    texts = [*(sentences or []), *(read_sentences(queries) if queries else [])]
+    if not texts:
+        raise InputError('give a sentence, such as "the chair by the window", or --queries')
+    for text in texts:
+        check_sentence(text)
+    inputs = (*_inputs(scan, source), queries)
+    pictures = saving.planned(picture, len(texts), saving.PICTURE_SUFFIXES, inputs)
+    pipelines = saving.planned(pipeline, len(texts), saving.PICTURE_SUFFIXES, inputs)
+    if picture and pipeline and picture.resolve() == pipeline.resolve():
+        raise InputError("--picture and --pipeline need different files")
+    exports = saving.planned(export, len(texts), saving.POINT_SUFFIXES, inputs)
+    scene = _open(scan, source, options)
+
+    all_found = True
+    for text, export_path, *page_paths in zip(texts, exports, pictures, pipelines, strict=True):
+        with _answering(options):
+            result = scene.ground(text)
+        all_found &= result.found
+        if export_path and result.found:
+            saving.save_points(scene.points_of(*result.meant), export_path)
+        elif export_path:
+            terminal.remark(f"Nothing was found, so {export_path} was not written.")
+        for draw, path in zip((scene.picture, scene.pipeline_picture), page_paths, strict=True):
+            if path:
+                with terminal.progress_bar() as progress:
+                    progress("Drawing", 0.5)
+                    saving.save_picture(draw(result), path)
+        terminal.print_json(result.to_dict()) if as_json else terminal.print_result(result)
+    raise typer.Exit(0 if all_found else NOT_FOUND)
+
+
+@app.command()
+@with_scene_options(without=("reformulator", "vlm_rewrite", "grounder", "grounder_precision"))
+@with_source_options()
+def prune(
+    scan: ScanPath,
+    sentence: Annotated[str, typer.Argument(metavar="SENTENCE", help="In quotes.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="CROP.ply",
+            help="Save the region's points, with all their fields.",
+        ),
+    ] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="ROWS.txt", help="List the input's rows that are kept, from 0; or .npy."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    source: dict[str, Any],
+    options: "SceneOptions",
+) -> None:
+    """Print the region that a sentence is about, for another grounder."""
+    from pruneground.app import saving
+    from pruneground.language.words import check_sentence
+
+    check_sentence(sentence)
+    saving.planned(output, 1, saving.POINT_SUFFIXES, _inputs(scan, source))
+    saving.planned(rows, 1, saving.ROW_SUFFIXES, _inputs(scan, source))
+    scene = _open(scan, source, options)
+    with _answering(options):
+        pruned = scene.pruning(sentence)
+    if output or rows:
+        crop = scene.crop(pruned.region)
+        if output:
+            saving.save_points(crop, output)
+        if rows:
+            saving.save_rows(crop, rows)
+    terminal.print_json(pruned.to_dict()) if as_json else terminal.print_pruned(pruned)
+    raise typer.Exit(0 if pruned.found else NOT_FOUND)
+
+
+@app.command("check-vlm")
+def check_vlm(vlm: VlmName, vlm_url: VlmUrl = None, vlm_boxes: VlmBoxes = None) -> None:
+    """Have a VLM box a drawn square, to see whether its coordinates are read correctly."""
+    with _answering({"vlm": vlm}):
+        check = pruneground.check_vlm(vlm or "", vlm_url, vlm_boxes)
+    terminal.say(check.verdict)
+    raise typer.Exit(0 if check.passed else NOT_FOUND)
+
+
+@app.command("objects")
+@with_source_options()
+def list_objects(
+    scan: ScanPath, as_json: AsJson = False, models: ModelsPath = None, *, source: dict[str, Any]
+) -> None:
+    """List the objects in a scan. With --json, the output is an objects.json."""
+    from pruneground.result import object_list
+
+    scene = _open(scan, source, {"models": models})
+    if as_json:
+        terminal.print_json(object_list(scene.objects, scene.prepared.frame))
+    else:
+        terminal.print_matches(scene.objects, scene.prepared.frame)
+
+
+@app.command()
+@with_source_options(without=("objects", "up", "unit", "one_room"))
+def info(scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any]) -> None:
+    """Describe a file as it was read, before any clean-up."""
+    from pruneground.formats import summarise
+
+    summary = summarise(scan, **source)
+    if as_json:
+        terminal.print_json(summary)
+        return
+    for key, value in summary.items():
+        terminal.say(
+            f"{key}: {terminal.triple(value) if isinstance(value, list) else str(value).lower()}"
+        )
+
+
+def _open(scan: Path, source: dict[str, Any], options: "SceneOptions") -> "Scene":
+    with terminal.progress_bar() as progress:
+        return pruneground.load(scan, progress=progress, **source, **options)
+
+
+def _inputs(scan: Path, source: dict[str, Any]) -> list[Path]:
+    """Return the files that no output may replace."""
+    named = (source[key] for key in ("objects", "depth", "intrinsics"))
+    return [scan, *(Path(name) for name in named if name)]
+
+
+@contextmanager
+def _answering(options: "SceneOptions") -> Iterator[None]:
+    """Show that work is under way, when it takes long enough to wonder."""
+    with terminal.progress_bar() as progress:
+        if needs_points(options):
+            progress("Asking the model", 0.5)
+        yield

@@ -1,0 +1,168 @@
+"""The commands that measure and train."""
+
+from dataclasses import asdict, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from pruneground.app import terminal
+from pruneground.app.options import (
+    AsJson,
+    RayAddress,
+    WorkerCount,
+    needs_points,
+    with_scene_options,
+    workers_for,
+)
+from pruneground.errors import needing
+
+if TYPE_CHECKING:
+    from pruneground.scene import SceneOptions
+
+app = typer.Typer()
+
+DataPath = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of labelled scans and sentences.")
+]
+Fold = Annotated[
+    int | None,
+    typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
+]
+Length = Annotated[
+    float, typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps.")
+]
+
+
+class Input(StrEnum):
+    SCANS = "scans"
+    COLOURLESS = "colourless"
+    SHAPES = "shapes"
+    DETECTIONS = "detections"
+    BOXES = "boxes"
+    UNLABELLED = "unlabelled"
+
+
+class Model(StrEnum):
+    WORDS = "words"
+    NAMER = "namer"
+    PERCEPTION = "perception"
+    LANGUAGE = "language"
+    ALIGNER = "aligner"
+    SIGHT = "sight"
+
+
+@app.command("eval")
+@with_scene_options(without=("viewpoint",))
+def evaluate(
+    data: DataPath,
+    on: Annotated[
+        list[Input] | None, typer.Option(help="Measure on this input only; may be repeated.")
+    ] = None,
+    split: Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")] = "val",
+    fold: Fold = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Add faults, pruning, scores and absent kinds.")
+    ] = False,
+    as_json: AsJson = False,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
+    *,
+    options: "SceneOptions",
+) -> None:
+    """Measure accuracy on a data folder, with 95% intervals."""
+    from pruneground.evaluation import benchmarks
+    from pruneground.evaluation.dataset import Dataset
+
+    inputs = on or ([Input.SCANS] if needs_points(options) else list(Input))
+    with terminal.progress_bar() as progress:
+        rows = benchmarks.evaluate(
+            Dataset(data, fold),
+            inputs,
+            split=split,
+            details=details,
+            workers=workers_for(workers, ray, options),
+            progress=progress,
+            **options,
+        )
+    terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
+
+
+@app.command()
+def train(
+    data: DataPath,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FOLDER", help="Where the models go. A rerun resumes."
+        ),
+    ] = Path("pruneground-models"),
+    only: Annotated[
+        list[Model] | None, typer.Option(help="Train this model only; may be repeated.")
+    ] = None,
+    length: Length = 1.0,
+    fold: Fold = None,
+) -> None:
+    """Train the built-in models on a data folder's train split."""
+    from pruneground.evaluation.dataset import Dataset
+    from pruneground.training import train_models
+
+    with terminal.progress_bar(log=True) as progress:
+        names = only or set(Model) - {Model.SIGHT}
+        train_models(Dataset(data, fold), output, names, length, progress)
+    terminal.say(f"Use these models with --models {output}")
+
+
+@app.command("train-grounder")
+@with_scene_options(without=("viewpoint", "grounder", "grounder_precision"))
+def train_grounder(
+    data: DataPath,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FOLDER", help="The checkpoint. A rerun resumes."),
+    ],
+    recipe: Annotated[
+        Literal["paper", "detection", "small"],
+        typer.Option(help="The paper's second stage, its first, or a small model for a CPU."),
+    ] = "paper",
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="CHECKPOINT", help="Where to start; by default, stock SpatialLM 1.1."),
+    ] = None,
+    dataset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Use only this data set's sentences; may be repeated."),
+    ] = None,
+    raw_sentences: Annotated[
+        bool, typer.Option("--raw-sentences", help="Read sentences in place of their rewrites.")
+    ] = False,
+    freeze_encoder: Annotated[
+        bool, typer.Option("--freeze-encoder", help="Leave the point encoder as it is.")
+    ] = False,
+    lora: Annotated[
+        int, typer.Option(min=0, metavar="RANK", help="Train adapters in place of the decoder.")
+    ] = 0,
+    batch: Annotated[int | None, typer.Option(min=1, metavar="N", help="Crops in a step.")] = None,
+    length: Length = 1.0,
+    *,
+    options: "SceneOptions",
+) -> None:
+    """Train the paper's LLM-Grounder. For several GPUs, start it with `accelerate launch`."""
+    from pruneground.training.grounder.recipes import RECIPES
+    from pruneground.training.run import Run
+
+    with needing("llm", "training a grounder"):
+        from pruneground.training.grounder.training import train_grounder
+
+    settings = replace(
+        RECIPES[recipe],
+        datasets=tuple(dataset or ()),
+        raw_sentences=raw_sentences,
+        freeze_encoder=freeze_encoder,
+        lora=lora,
+        batch=batch or RECIPES[recipe].batch,
+    )
+    with terminal.progress_bar(log=True) as progress:
+        train_grounder(data, Run(output, length, progress), settings, start, options)
+    terminal.say(f"Use it with --grounder {output}")

@@ -1,0 +1,110 @@
+"""The MCP server, through which a language model opens scans and asks them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import PurePath
+from typing import Annotated
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Image
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+import pruneground
+from pruneground.app import schemas
+from pruneground.app.saving import encoded
+from pruneground.errors import InputError
+from pruneground.hosting.folders import Folders
+from pruneground.result import Result
+
+_SceneId = Annotated[str, Field(description="The id that open_scan returned.")]
+_File = Annotated[str, Field(description="A path inside one of the allowed folders.")]
+
+_MOST_SCANS = 200
+_INSTRUCTIONS = (
+    "Finds objects in 3D scans of rooms. Call open_scan once, then ground for each object."
+    " Coordinates are in the scan's own frame and unit; `frame` says which way is up and how long"
+    " that unit is. When `found` is false, the matches are only the nearest misses."
+)
+
+
+def create_server(folders: Folders) -> MCPServer:
+    server = MCPServer(
+        "PruneGround",
+        instructions=_INSTRUCTIONS,
+        version=pruneground.__version__,
+        log_level="WARNING",
+    )
+    tool = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
+    answering = threading.Lock()
+
+    def answer(scene: str, sentence: str, viewpoint: list[float] | None) -> Result:
+        opened = folders.scene(scene)
+        with answering:
+            return opened.ground(sentence, viewpoint=viewpoint)
+
+    @tool
+    def list_scans() -> list[str]:
+        """List the scan files in the allowed folders."""
+        return [str(path) for path in islice(folders.scans(), _MOST_SCANS)]
+
+    @tool
+    def open_scan(
+        path: _File,
+        objects: Annotated[str | None, Field(description="A JSON file of boxes for it.")] = None,
+        up: Annotated[str | None, Field(description='Such as "y". Found if left out.')] = None,
+        unit: Annotated[str | None, Field(description='Such as "mm". Found if left out.')] = None,
+        one_room: Annotated[bool, Field(description="Do not divide it into rooms.")] = False,
+        depth: Annotated[str | None, Field(description="The depth for a colour image.")] = None,
+        intrinsics: Annotated[list[float] | None, Field(description="fx, fy, cx, cy.")] = None,
+        depth_scale: Annotated[float | None, Field(description="Depth units in a metre.")] = None,
+    ) -> schemas.Opened:
+        """Open a scan of a room or a building, and return the id that the other tools take."""
+        with _told():
+            frame = {"up": up, "unit": unit, "one_room": one_room}
+            camera = {"depth": depth, "intrinsics": intrinsics, "depth_scale": depth_scale}
+            scene = folders.open(path=path, objects=objects, **frame, **camera)
+            return schemas.Opened(
+                **schemas.opened(scene, PurePath(path).name, folders.scene(scene))
+            )
+
+    @tool
+    def ground(
+        scene: _SceneId, sentence: schemas.Sentence, viewpoint: schemas.Viewpoint = None
+    ) -> schemas.Result:
+        """Find the 3D box of the object that a sentence means. "All the ..." gives every one."""
+        with _told():
+            return schemas.Result(**answer(scene, sentence, viewpoint).to_dict())
+
+    @tool
+    def list_objects(
+        scene: _SceneId, limit: Annotated[int, Field(ge=1, description="The most to list.")] = 60
+    ) -> schemas.Listing:
+        """List a scene's objects, the surest first, with the boxes along the scan's axes."""
+        with _told():
+            found = sorted(folders.scene(scene).objects, key=lambda match: -match.score)
+            listed = [schemas.Brief(**match.to_dict()) for match in found[:limit]]
+            return schemas.Listing(total=len(found), objects=listed)
+
+    @tool
+    def get_picture(
+        scene: _SceneId, sentence: schemas.Sentence, viewpoint: schemas.Viewpoint = None
+    ) -> Image:
+        """Draw the room from above, and a close view of the object that a sentence means."""
+        with _told():
+            picture = folders.scene(scene).picture(answer(scene, sentence, viewpoint))
+            return Image(data=encoded(picture), format="png")
+
+    return server
+
+
+@contextmanager
+def _told() -> Iterator[None]:
+    """Let the model read what was wrong with its call."""
+    try:
+        yield
+    except InputError as error:
+        raise ToolError(str(error)) from error

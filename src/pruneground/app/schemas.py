@@ -1,0 +1,131 @@
+"""The JSON of the HTTP service and the MCP server, as they describe it to their callers."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pruneground.language.words import MAX_CHARACTERS
+from pruneground.scene import Scene
+
+Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
+Sentence = Annotated[
+    str,
+    Field(
+        min_length=1,
+        max_length=MAX_CHARACTERS,
+        description="The object meant, in English.",
+        examples=["the chair by the window"],
+    ),
+]
+Viewpoint = Annotated[
+    list[float] | None,
+    Field(
+        min_length=3,
+        max_length=4,
+        description="The speaker's x, y and z, and optionally their heading in degrees.",
+        examples=[None],
+    ),
+]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    query: Sentence
+    viewpoint: Viewpoint = None
+
+
+class Frame(BaseModel):
+    up: Triple
+    metres_per_unit: float
+
+
+class Aabb(BaseModel):
+    center: Triple
+    size: Triple
+
+
+class Box(Aabb):
+    rotation: list[Triple] = Field(description="Its columns are the box's axes; the last is up.")
+
+
+class Named(BaseModel):
+    id: int | str
+    label: str
+
+
+class Match(Named):
+    score: float
+    box: Box
+    aabb: Aabb
+    facing: Triple | None = Field(description="The direction out of its front, if it has one.")
+    anchors: list[Named]
+
+
+class Description(BaseModel):
+    target: str
+    attributes: list[str]
+    anchors: list[str]
+    statements: list[str]
+
+
+class Pruned(BaseModel):
+    """Coordinates are in the scan's own frame and unit."""
+
+    query: str
+    found: bool
+    region: Box
+    frame: Frame
+    notes: list[str]
+
+
+class Result(Pruned):
+    """Coordinates are in the scan's own frame and unit."""
+
+    all: bool = Field(description="Whether every match is meant, and not just the first.")
+    matches: list[Match] = Field(
+        description="Best first. If nothing was found, the nearest misses."
+    )
+    description: Description
+
+
+class Objects(BaseModel):
+    objects: list[Match]
+
+
+class Brief(Named):
+    score: float
+    aabb: Aabb
+
+
+class Listing(BaseModel):
+    total: int
+    objects: list[Brief]
+
+
+class Listed(BaseModel):
+    id: str
+    name: str
+
+
+class Opened(Listed):
+    rooms: int
+    objects: int
+    frame: Frame
+    notes: list[str]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def opened(identifier: str, name: str, scene: Scene) -> dict[str, Any]:
+    """Return what `Opened` describes."""
+    return {
+        "id": identifier,
+        "name": name,
+        "rooms": len(scene.building.rooms),
+        "objects": len(scene.objects),
+        "frame": scene.prepared.frame.to_dict(),
+        "notes": list(scene.building.notes),
+    }

@@ -1,0 +1,63 @@
+"""Answer a table's rows, preparing each scan once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from pruneground.batch.table import Row
+from pruneground.batch.workers import WorkerLostError, Workers
+from pruneground.errors import InputError, MissingExtraError, VlmError, one_line
+from pruneground.scene import OpenOptions, Scene, load
+
+Answer: TypeAlias = dict[str, Any]
+
+_YES = ("true", "yes", "1", "x")
+
+
+def answers(rows: Sequence[Row], workers: Workers, options: OpenOptions) -> Iterator[list[Answer]]:
+    """Yield the answers for one scan after another, in the order in which they finish."""
+    by_scan = defaultdict(list)
+    for row in rows:
+        by_scan[row.source()].append(row)
+    for own, done in workers.each(partial(_answer_scan, options), by_scan.values()):
+        yield _failed(own, done) if isinstance(done, WorkerLostError) else done
+
+
+def outcome(answer: Answer) -> bool | None:
+    """Return whether a row's object was found, or None if the row failed."""
+    return None if "error" in answer else answer["found"]
+
+
+def _answer_scan(options: OpenOptions, rows: list[Row]) -> list[Answer]:
+    try:
+        scene = _open(dict(rows[0].source()), options)
+    except Exception as error:
+        return _failed(rows, error)
+    return [_answer(scene, row) for row in rows]
+
+
+def _open(source: dict[str, Any], options: OpenOptions) -> Scene:
+    if "path" not in source:
+        raise InputError("the row names no scan")
+    if "depth_scale" in source:
+        source["depth_scale"] = float(source["depth_scale"].replace(",", "."))
+    if "one_room" in source:
+        source["one_room"] = source["one_room"].lower() in _YES
+    return load(**{**options, **source})
+
+
+def _answer(scene: Scene, row: Row) -> Answer:
+    try:
+        return row.heading() | scene.ground(row.query, viewpoint=row.viewpoint()).to_dict()
+    except (VlmError, MissingExtraError):
+        # Every further row would fail as well.
+        if scene.prepared.file_points is not None:
+            raise
+        return _failed([row], InputError("a list of objects has nothing to look at"))[0]
+    except Exception as error:
+        return _failed([row], error)[0]
+
+
+def _failed(rows: list[Row], error: Exception) -> list[Answer]:
+    return [row.heading() | {"found": False, "error": one_line(error)} for row in rows]

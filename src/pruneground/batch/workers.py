@@ -1,0 +1,171 @@
+"""Run a function on many tasks: here, in other processes, or on a Ray cluster.
+
+A new process imports this module before its threads are limited, so it must not import NumPy.
+"""
+
+from __future__ import annotations
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from queue import LifoQueue
+from typing import Any, TypeAlias, TypeVar
+
+from pruneground.errors import InputError, needing
+from pruneground.threads import CORES
+
+_Task = TypeVar("_Task")
+_Done = TypeVar("_Done")
+_Submit: TypeAlias = Callable[[Callable[[Any], Any], Any], Future[Any]]
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_RETRIES = 2
+_MOST_PENDING = 2000
+
+
+class WorkerLostError(InputError):
+    """Each process that tried a task died."""
+
+    def __init__(self, message: str = "its worker died; it may have run out of memory") -> None:
+        super().__init__(message)
+
+
+class Processes:
+    """Worker processes that start when needed. One that dies takes no other's task with it."""
+
+    def __init__(self, count: int, threads: int = CORES) -> None:
+        self._threads, self._pools = threads, set[ProcessPoolExecutor]()
+        self._idle = LifoQueue[ProcessPoolExecutor | None]()
+        for _ in range(count):
+            self._idle.put(None)
+        self._callers, self._is_closed = ThreadPoolExecutor(count), False
+
+    def submit(self, function: Callable[[_Task], _Done], task: _Task) -> Future[_Done]:
+        return self._callers.submit(self._call, function, task)
+
+    def close(self) -> None:
+        """Stop at once, whatever is under way."""
+        self._is_closed = True
+        self._callers.shutdown(wait=False, cancel_futures=True)
+        for pool in list(self._pools):
+            for process in list((pool._processes or {}).values()):
+                process.terminate()
+            pool.shutdown()
+
+    def _call(self, function: Callable[[_Task], _Done], task: _Task) -> _Done:
+        pool = self._idle.get()
+        try:
+            for _ in range(_RETRIES):
+                if self._is_closed:
+                    break
+                context = multiprocessing.get_context("spawn")
+                pool = pool or ProcessPoolExecutor(1, context, _start, (self._threads,))
+                self._pools.add(pool)
+                try:
+                    return pool.submit(function, task).result()
+                except BrokenProcessPool:
+                    self._pools.discard(pool)
+                    pool = None
+            raise WorkerLostError
+        finally:
+            self._idle.put(pool)
+
+
+def _start(threads: int) -> None:
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run.
+
+    Attributes:
+        count: How many processes. With 0, tasks run in the caller's.
+        ray: A cluster's address, to use in their place.
+    """
+
+    count: int = 0
+    ray: str | None = None
+
+    def each(
+        self, function: Callable[[_Task], _Done], tasks: Iterable[_Task]
+    ) -> Iterator[tuple[_Task, _Done | WorkerLostError]]:
+        """Yield each task with its result, as they finish. What the function raises ends it all."""
+        if not self.count and self.ray is None:
+            yield from ((task, function(task)) for task in tasks)
+            return
+        waiting, pending = iter(tasks), dict[Future[Any], _Task]()
+        with _on_ray(self.ray) if self.ray else self._here() as submit:
+            while True:
+                for task in islice(waiting, _MOST_PENDING - len(pending)):
+                    pending[submit(function, task)] = task
+                if not pending:
+                    return
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    error = future.exception()
+                    lost = error if isinstance(error, WorkerLostError) else None
+                    yield pending.pop(future), lost or future.result()
+
+    @contextmanager
+    def _here(self) -> Iterator[_Submit]:
+        processes = Processes(self.count, max(CORES // self.count, 1))
+        try:
+            yield processes.submit
+        finally:
+            processes.close()
+
+
+@contextmanager
+def _on_ray(address: str) -> Iterator[_Submit]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    with needing("ray", "a Ray cluster"):
+        import ray
+        from ray.exceptions import RayError, RayTaskError
+
+    def submit(function: Callable[[Any], Any], task: Any) -> Future[Any]:
+        plain: Future[Any] = Future()
+
+        def settle(done: Future[Any]) -> None:
+            if (error := done.exception()) is None:
+                plain.set_result(done.result())
+            elif isinstance(error, RayTaskError):
+                plain.set_exception(error.cause)
+            else:
+                plain.set_exception(WorkerLostError() if isinstance(error, RayError) else error)
+
+        remote.remote(function, task).future().add_done_callback(settle)
+        return plain
+
+    try:
+        context = ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"no Ray cluster answers at {address}") from error
+    with context:
+        remote: Any = ray.remote(num_cpus=1, max_retries=_RETRIES + 1)(_call)
+        yield submit
+
+
+def _call(function: Callable[[_Task], _Done], task: _Task) -> _Done:
+    return function(task)

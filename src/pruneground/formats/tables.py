@@ -1,0 +1,76 @@
+"""Tables of sentences, as spreadsheets save them and people type them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pruneground.errors import InputError
+
+SENTENCE_NAMES = tuple(
+    "query queries sentence sentences text utterance description prompt question".split()
+)
+SEPARATORS = ",;\t|"
+
+
+def plain_name(name: str) -> str:
+    """Return "query" for "Query" or "query_text"."""
+    return re.sub(r"[\W_]+|text$(?<=.text)", "", name.lower())
+
+
+def sentence_column(names: Iterable[str]) -> int | None:
+    """Return the place of the name that stands for sentences."""
+    plain = [plain_name(name) for name in names]
+    return next((plain.index(name) for name in SENTENCE_NAMES if name in plain), None)
+
+
+def lines_of(text: str) -> list[str]:
+    """Return the lines without comments, and without Excel's hint at the separator."""
+    return [line for line in io.StringIO(text, None) if not line.lstrip().startswith(("#", "sep="))]
+
+
+def rows_of(lines: list[str], separator: str) -> list[list[str]]:
+    """Return the rows that hold anything, without their empty cells at the end."""
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"not a table ({error})") from error
+    return [
+        row[: max((n for n, cell in enumerate(row, 1) if cell.strip()), default=0)]
+        for row in rows
+        if "".join(row).strip(f" \xa0{SEPARATORS}")
+    ]
+
+
+class Table(NamedTuple):
+    """Rows under a header that names a column of sentences, which is the one at `place`."""
+
+    names: list[str]
+    rows: list[list[str]]
+    place: int
+
+    @classmethod
+    def under_header(cls, text: str, within: int = 20) -> Table | None:
+        """Find such a header `within` the first rows, with whichever separator splits it most."""
+        lines = lines_of(text)
+        headers = [
+            (len(row), -number, separator, place)
+            for separator in SEPARATORS
+            for number, row in enumerate(rows_of(lines[:200], separator)[:within])
+            if (place := sentence_column(row)) is not None
+        ]
+        if not headers:
+            return None
+        width, number, separator, place = max(headers, key=lambda header: header[:2])
+        names, *rows = rows_of(lines, separator)[-number:]
+
+        def mended(row: list[str]) -> list[str]:
+            """Cells beyond the header's are the rest of a sentence typed without quotes."""
+            row = row + [""] * (width - len(row))
+            end = place + 1 + len(row) - width
+            return [*row[:place], f"{separator} ".join(row[place:end]), *row[end:]]
+
+        return cls(names, [mended(row) for row in rows if row != names], place)

@@ -1,0 +1,143 @@
+"""Uploaded scans on disk. Each has a folder with its `files` and a `scene.json`."""
+
+import json
+import re
+import secrets
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from pruneground.batch.workers import Processes
+from pruneground.errors import InputError
+from pruneground.formats.output import replacing, safe_name
+from pruneground.formats.reading import without_folder
+from pruneground.hosting.shelf import Shelf
+from pruneground.scene import Scene, SceneOptions, load
+
+FORMAT = 1
+_ID = re.compile("[0-9a-f]{24}")
+_RECORD = "scene.json"
+_PREPARERS = 2
+
+
+class UnknownSceneError(InputError):
+    """No scene has this id."""
+
+    def __init__(self) -> None:
+        super().__init__("there is no scene with this id")
+
+
+class Upload(NamedTuple):
+    """A file from a request. Its name is a caller's text, and never used as a path."""
+
+    name: str
+    content: BinaryIO
+
+
+class Uploads:
+    """Scenes by id. Scans are prepared in other processes, so that answers go on meanwhile."""
+
+    def __init__(self, folder: Path, budget: int, options: SceneOptions) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder, self._options = folder.resolve(), options
+        self._shelf, self._preparers = Shelf(budget), Processes(_PREPARERS)
+
+    def add(
+        self, named: Mapping[str, Upload], others: Sequence[Upload], settings: Mapping[str, Any]
+    ) -> str:
+        """Store and prepare a scan, and return its id.
+
+        Args:
+            named: Files by the keyword of `load` that takes them, with the scan as "path".
+            others: Files that the scan refers to.
+            settings: Keywords of `load` that are no paths.
+        """
+        home = self._folder / (identifier := secrets.token_hex(12))
+        (home / "files").mkdir(parents=True)
+        try:
+            names = {key: _saved(upload, home / "files") for key, upload in named.items()}
+            for upload in others:
+                _saved(upload, home / "files")
+            record = {"format": FORMAT, "files": names, "settings": dict(settings)}
+            self._opened(identifier, record)
+            with replacing(home / _RECORD) as file:
+                file.write(json.dumps(record).encode())
+        except BaseException:
+            self._shelf.drop(identifier)
+            shutil.rmtree(home)
+            raise
+        return identifier
+
+    def names(self) -> dict[str, str]:
+        """Return the name of each scene's scan, by id."""
+        names = {}
+        for path in sorted(self._folder.glob(f"*/{_RECORD}")):
+            try:
+                names[path.parent.name] = self.name(path.parent.name)
+            except InputError:  # deleted meanwhile, or not ours
+                continue
+        return names
+
+    def name(self, identifier: str) -> str:
+        return self._record(identifier)["files"]["path"]
+
+    def held(self, identifier: str) -> Scene | None:
+        """Return a scene if that takes no waiting."""
+        return self._shelf.held(identifier)
+
+    def scene(self, identifier: str) -> Scene:
+        """Return a scene, which is opened again if it had to make room or the server restarted."""
+        try:
+            return self.held(identifier) or self._opened(identifier, self._record(identifier))
+        finally:
+            self._record(identifier)  # it may have been deleted while it was opened
+
+    def delete(self, identifier: str) -> None:
+        self._record(identifier)
+        (self._folder / identifier / _RECORD).unlink(missing_ok=True)
+        self._shelf.drop(identifier)
+        shutil.rmtree(self._folder / identifier, ignore_errors=True)
+
+    def close(self) -> None:
+        self._preparers.close()
+
+    def _record(self, identifier: str) -> dict[str, Any]:
+        if not _ID.fullmatch(identifier):
+            raise UnknownSceneError
+        try:
+            record = json.loads((self._folder / identifier / _RECORD).read_bytes())
+        except (OSError, ValueError) as error:
+            self._shelf.drop(identifier)
+            raise UnknownSceneError from error
+        if record["format"] > FORMAT:
+            raise InputError("a newer version of PruneGround stored this scene")
+        return record
+
+    def _opened(self, identifier: str, record: dict[str, Any]) -> Scene:
+        folder = self._folder / identifier / "files"
+        source = {key: folder / name for key, name in record["files"].items()} | record["settings"]
+
+        def open_scene() -> Scene:
+            # The other process leaves its work in the cache.
+            self._preparers.submit(
+                _prepare, source | {"models": self._options.get("models")}
+            ).result()
+            return load(**source, **self._options)
+
+        with without_folder(folder):
+            return self._shelf.get(identifier, list(folder.glob("*")), open_scene)
+
+
+def _prepare(source: dict[str, Any]) -> None:
+    load(**source)
+
+
+def _saved(upload: Upload, folder: Path) -> str:
+    name = safe_name(upload.name)
+    try:
+        with (folder / name).open("xb") as file:
+            shutil.copyfileobj(upload.content, file)
+    except FileExistsError as error:
+        raise InputError(f"two files are named {name}") from error
+    return name

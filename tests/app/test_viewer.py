@@ -1,0 +1,89 @@
+import re
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from pruneground.app.saving import save_points
+from pruneground.formats import read_scan
+
+SENTENCE = "the chair closest to the window"
+QUIET = "--disable-quic --disable-background-networking --disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="module")
+def address(running, living_room, tmp_path_factory):
+    # Without a GPU, the browser draws every point on the CPU.
+    path = tmp_path_factory.mktemp("viewer") / "room.ply"
+    save_points(living_room[0].select(np.arange(0, len(living_room[0]), 3)), path)
+    with running("view", path) as (address, _):
+        yield address
+
+
+@pytest.fixture(scope="module")
+def page(address):
+    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=browser, args=[*QUIET.split(), "--enable-unsafe-swiftshader"]
+        )
+        page, requested = chromium.new_page(viewport={"width": 800, "height": 760}), []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(address)
+        expect.set_options(timeout=60_000)
+        yield page
+        assert not [url for url in requested if not url.startswith((address, "blob:", "data:"))]
+
+
+def ask(page, sentence):
+    page.get_by_role("textbox").fill(sentence)
+    expect(page.locator("#answer")).to_contain_text(sentence)
+
+
+def test_a_typed_sentence_is_answered_and_its_match_downloaded(page, tmp_path):
+    ask(page, SENTENCE)
+    expect(page.locator("#answer")).to_contain_text(
+        re.compile(r"chair \(\d+%\).*Centre 5\.7\d?, 2\.[67]")
+    )
+    expect(page.get_by_role("button", name="window", exact=True)).to_be_visible()
+    page.get_by_role("button", name="the chair is closest to the window").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the match").click()
+    download.value.save_as(path := tmp_path / download.value.suggested_filename)
+    assert np.allclose(read_scan(path).xyz.mean(axis=0), [5.7, 2.7, 0.5], atol=0.2)
+
+
+def test_an_alternative_can_be_chosen(page):
+    ask(page, "a chair at the table")
+    first = page.locator("#answer").text_content()
+    page.get_by_role("button", name="2. chair").click()
+    expect(page.locator("#answer")).not_to_have_text(first)
+
+
+def test_markup_in_a_sentence_stays_text(page):
+    ask(page, "the <img src=x onerror=alert(1)> **couch** [a](b) {1+1}")
+    expect(page.locator("#answer img, #answer strong, #answer a")).to_have_count(0)
+
+
+def test_another_scan_can_be_opened_and_a_bad_one_is_explained(page, objects_file):
+    chooser = page.locator("input[type=file]")
+    chooser.set_input_files({"name": "<b>.ply", "mimeType": "text/plain", "buffer": b"hello"})
+    expect(page.locator("#answer")).to_contain_text("_b_.ply: not a PLY file")
+    chooser.set_input_files(objects_file)
+    expect(page.locator("#answer")).to_contain_text("objects.jsonType which object")
+    expect(page.get_by_label("All objects")).to_be_checked()
+    ask(page, "the plant")
+    expect(page.locator("#answer")).to_contain_text("Centre 0.4")
+
+
+def test_another_sites_page_cannot_open_the_socket(address):
+    socket = address.replace("http", "ws")
+    with connect(socket, origin=address, proxy=None):
+        pass
+    for origin in ("https://other.example", "http://127.0.0.1:1", "null"):
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(socket, origin=origin, proxy=None)
