@@ -34,6 +34,7 @@ def page(address):
         page, requested = chromium.new_page(viewport={"width": 800, "height": 760}), []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(address)
+        page.locator("#answer").wait_for()
         expect.set_options(timeout=60_000)
         yield page
         assert not [url for url in requested if not url.startswith((address, "blob:", "data:"))]

@@ -19,7 +19,8 @@ from pruneground.training.words import train_words  # noqa: E402
 
 
 def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, tmp_path):
-    recipes = [part for name in ("namer", "perception", "language") for part in ("--only", name)]
+    names = ("aligner", "namer", "perception", "language")
+    recipes = [part for name in names for part in ("--only", name)]
     assert command("train", data_folder, "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
     assert {p.name for p in tmp_path.glob("*.onnx")} == {p.name for p in SHIPPED.glob("*.onnx")}
     assert Models.at(tmp_path).perception_version != Models.at().perception_version

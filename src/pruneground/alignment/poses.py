@@ -147,4 +147,7 @@ def _levelled(pose: Pose, whole: Sketch) -> Floats:
     span = np.ptp(whole.xyz, axis=0).max() * whole.unit * pose.metres_per_unit
     tilt = np.arccos(np.minimum(up @ axis, 1))
     is_level = tilt < np.clip(_LEVEL_WITHIN / span, np.radians(0.4), _LEVEL_ENOUGH)
+    # Without level or upright planes, a slight tilt is noise.
+    along = np.abs(whole.normals @ up)
+    is_level |= tilt < 3 * _LEVEL_ENOUGH and ((along < 0.09) | (along > 0.996)).mean() < 0.18
     return axis + 0.0 if is_level and np.abs(axis).sum() == 1 else up
