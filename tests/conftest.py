@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import os
@@ -15,6 +16,7 @@ import pruneground
 from pruneground.app.cli import main
 from pruneground.app.saving import save_points
 from pruneground.formats.objects_json import fields_of
+from pruneground.geometry.box import turn_about_z
 from pruneground.synthetic.layouts import random_room
 from pruneground.synthetic.rooms import demo_room
 
@@ -102,6 +104,63 @@ def data_folder(tmp_path_factory):
         lines = "\n".join(map(json.dumps, rows)).encode()
         (root / "benchmarks" / f"{name}.jsonl.gz").write_bytes(gzip.compress(lines))
     return root
+
+
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    """Generated rooms in the layouts of ScanNet, ScanRefer and ReferIt3D, and their objects."""
+    root, truth, tables = tmp_path_factory.mktemp("downloads"), {}, {"nr3d": [], "sr3d": []}
+    (root / "scanrefer").mkdir()
+    for number, split in enumerate(("train", "val", "test")):
+        name, described = f"scene{number:04}_00", []
+        scan, instances, objects = random_room(1001 + number).scan(spacing=0.035)
+        folder = root / "scannet" / ("scans_test" if split == "test" else "scans") / name
+        _save_like_scannet(folder, scan, instances, [] if split == "test" else objects)
+        truth[name] = objects
+        for item in (item for item in objects if item.label not in ("floor", "wall")):
+            kind, text = item.label.replace(" ", "_"), f"the {item.label}"
+            entry = {"scene_id": name, "object_id": str(item.id), "object_name": kind}
+            described.append(entry | {"ann_id": "3", "description": text, "token": text.split()})
+            rivals = [str(o.id) for o in objects if o.label == item.label and o is not item]
+            stimulus = "-".join([name, kind, str(len(rivals) + 1), str(item.id), *rivals])
+            row = {"stimulus_id": stimulus, "scan_id": name, "target_id": item.id}
+            row |= {"utterance": text, "tokens": text.split(), "mentions_target_class": True}
+            if split != "test":
+                tables["sr3d"].append(row | {"reference_type": "closest"})
+                tables["nr3d"].append(row | {"assignmentid": len(tables["nr3d"])})
+        (root / "scanrefer" / f"ScanRefer_filtered_{split}.json").write_text(json.dumps(described))
+    last = tables["nr3d"][-1]
+    tables["nr3d"].append(last | {"utterance": "that one", "mentions_target_class": False})
+    tables["nr3d"].append(last | {"utterance": '=the "left", one', "tokens": ["the", "left"]})
+    for name, rows in tables.items():
+        with (root / f"{name}.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(rows)
+    classes = {"chair": "chair", "office chair": "chair", "couch": "sofa", "lamp": "lamp"}
+    lines = ["id\traw_category\tnyu40class", *(f"1\t{a}\t{b}" for a, b in classes.items())]
+    (root / "scannet" / "scannetv2-labels.combined.tsv").write_text("\n".join(lines))
+    return root, truth
+
+
+def _save_like_scannet(folder, scan, instances, objects):
+    """The mesh is turned and moved, and a text file says how to undo that."""
+    folder.mkdir(parents=True)
+    stem, alignment, info = folder / folder.name, np.eye(4), "colorHeight = 968\n"
+    if objects:
+        alignment[:3] = np.c_[turn_about_z(0.6), [-3, 2, -0.1]]
+        info = f"axisAlignment = {' '.join(f'{v:.6f}' for v in alignment.flat)}\n{info}"
+        segments = instances * 10 + np.arange(len(scan)) % 2 + 100
+        groups = [
+            {"objectId": o.id, "label": o.label, "segments": [o.id * 10 + 100, o.id * 10 + 101]}
+            for o in objects
+        ]
+        Path(f"{stem}.aggregation.json").write_text(json.dumps({"segGroups": groups}))
+        listed = json.dumps({"segIndices": segments.tolist()})
+        Path(f"{stem}_vh_clean_2.0.010000.segs.json").write_text(listed)
+    Path(f"{stem}.txt").write_text(info)
+    raw = (scan.xyz - alignment[:3, 3]) @ alignment[:3, :3]
+    save_points(pruneground.Scan(raw, scan.rgb), Path(f"{stem}_vh_clean_2.ply"))
 
 
 class ScriptedVlm:

@@ -15,7 +15,7 @@ def test_eval_reports_each_input_with_intervals(command, data_folder):
     status, output, _ = command("eval", data_folder, "--json")
     rows = {(row["source"], row["subset"]): row for row in json.loads(output)}
     assert status == 0
-    inputs = ("scans", "colourless", "boxes", "unlabelled")
+    inputs = ("scans", "colourless", "boxes", "unlabelled", "boxed-scans")
     assert set(rows) == {(s, subset) for s in inputs for subset in ("overall", "unique")}
     assert rows["boxes", "overall"]["rates"]["accuracy"]["value"] >= 90
     from_scans = rows["scans", "overall"]["rates"]["acc@0.25"]

@@ -18,10 +18,10 @@ from pruneground.training import fitting  # noqa: E402
 from pruneground.training.words import train_words  # noqa: E402
 
 
-def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, tmp_path):
+def test_models_trained_on_the_downloads_run(command, downloads, data_folder, room_file, tmp_path):
     names = ("aligner", "namer", "perception", "language")
     recipes = [part for name in names for part in ("--only", name)]
-    assert command("train", data_folder, "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
+    assert command("train", downloads[0], "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
     assert {p.name for p in tmp_path.glob("*.onnx")} == {p.name for p in SHIPPED.glob("*.onnx")}
     assert Models.at(tmp_path).perception_version != Models.at().perception_version
     status, output, _ = command(
@@ -29,8 +29,9 @@ def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, t
     )
     assert status in (0, 1) and json.loads(output)["matches"]
 
-    status, _, errors = command("train", data_folder, "-o", tmp_path, "--length", 0.5)
-    assert status == 2 and "other settings" in errors
+    for data, length in ((downloads[0], 0.5), (data_folder, 0.001)):
+        status, _, errors = command("train", data, "-o", tmp_path, "--length", length)
+        assert status == 2 and "other settings" in errors
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):

@@ -9,7 +9,7 @@ import typer
 
 import pruneground
 from pruneground.app import terminal
-from pruneground.app.commands import answering, batch, learning, serving
+from pruneground.app.commands import answering, batch, experiments, learning, serving
 from pruneground.app.options import FAILURE
 from pruneground.errors import one_line
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (answering, serving, batch, learning):
+for commands in (answering, serving, batch, learning, experiments):
     app.add_typer(commands.app)
 
 

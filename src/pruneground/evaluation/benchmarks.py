@@ -4,15 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 from typing import TypeAlias, Unpack
 
 from pruneground.batch.workers import Workers
 from pruneground.errors import InputError
-from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence
+from pruneground.evaluation.dataset import Dataset
 from pruneground.evaluation.inputs import INPUTS, Source, sources
 from pruneground.evaluation.metrics import Rate, rate
 from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask
+from pruneground.evaluation.records import NO_TARGET, Sentence
+from pruneground.evaluation.submissions import write_predictions
+from pruneground.formats.output import make_folder
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import Parser
 from pruneground.language.words import noun_key
@@ -23,8 +27,8 @@ from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
 
 _Measures: TypeAlias = dict[str, Callable[[Outcome], float]]
 
-_BY_IDENTITY = ("nr3d", "sr3d")  # these choose among true boxes, so they need no IoU
-_SUBSETS: dict[str, Callable[[Sentence], bool]] = {
+BY_IDENTITY = ("nr3d", "sr3d")  # these choose among true boxes, so they need no IoU
+SUBSETS: dict[str, Callable[[Sentence], bool]] = {
     "overall": lambda s: True,
     "unique": lambda s: s.unique is True,
     "multiple": lambda s: s.unique is False,
@@ -55,6 +59,7 @@ def evaluate(
     *,
     split: str = "val",
     details: bool = False,
+    predictions: Path | None = None,
     workers: Workers | None = None,
     progress: Progress = silent,
     **options: Unpack[SceneOptions],
@@ -62,34 +67,46 @@ def evaluate(
     """Return the report for each of these `INPUTS` that the data set has.
 
     `details` adds rows on faults, pruning, scores, and sentences about absent kinds.
+    `predictions` is a folder for the answers. A split whose truth is hidden gives only those.
     """
     check_options(options)
-    models = Models.at(options.get("models")) if details else None
-    rows: list[Row] = []
+    is_hidden = not any(data.objects[scene] for scene in data.scenes(split))
+    if is_hidden and data.sentences(split) and not predictions:
+        raise InputError(
+            f"the {split} split has no true boxes; save its answers with --predictions"
+        )
+    if predictions:
+        make_folder(predictions)
+    models = Models.at(options.get("models")) if details and not is_hidden else None
+    rows, asked = list[Row](), 0
     for source in sources(data, inputs, split, options):
-        sentences = _askable(data.sentences(split), source)
+        sentences = askable(data.sentences(split), source)
         if models is not None:
             sentences += _absent(data, source, sentences, split, Parser.of(models).lexicon)
-        outcomes = []
-        for outcome in ask(data, source, sentences, workers or Workers(), models):
-            outcomes.append(outcome)
-            progress(f"Measuring on {source.name}", len(outcomes) / len(sentences))
-        outcomes.sort(key=lambda outcome: outcome.sentence.scene)
+        outcomes = ask(data, source, sentences, workers or Workers(), models, progress)
+        asked += len(outcomes)
         for dataset in sorted({sentence.dataset for sentence in sentences}):
             own = [outcome for outcome in outcomes if outcome.sentence.dataset == dataset]
+            if predictions:
+                real = [outcome for outcome in own if outcome.sentence.target != NO_TARGET]
+                name = f"{dataset}-{split}-{source.name}"
+                write_predictions(predictions, name, real, by_id=source.has_true_boxes)
+            if is_hidden:
+                continue
             groups = [*_accuracies(own, source), *(_details(own) if details else ())]
             rows += [_row(source.name, dataset, *group) for group in groups if group[1]]
-    if not rows:
+    if not asked:
         raise InputError(f"{data.root} has no {split} sentences for {' or '.join(inputs)}")
     return rows
 
 
-def _askable(sentences: list[Sentence], source: Source) -> list[Sentence]:
+def askable(sentences: list[Sentence], source: Source) -> list[Sentence]:
+    """Return the sentences that can be measured on an input."""
     return [
         s
         for s in sentences
         if s.scene in source.openers
-        and (source.has_true_boxes or s.dataset not in _BY_IDENTITY)
+        and (source.has_true_boxes or s.dataset not in BY_IDENTITY)
         and (source.name != "shapes" or s.target != 0)  # shape files lack object 0
     ]
 
@@ -120,7 +137,7 @@ def _accuracies(
     measures: _Measures = {"accuracy": Outcome.is_right}
     if not source.has_true_boxes:
         measures = {"acc@0.25": Outcome.is_right, "acc@0.5": lambda o: o.is_right(TIGHT)}
-    for subset, belongs in _SUBSETS.items():
+    for subset, belongs in SUBSETS.items():
         own = [o for o in outcomes if o.sentence.target != NO_TARGET and belongs(o.sentence)]
         yield subset, own, measures | _NOT_FOUND
 
@@ -129,7 +146,7 @@ def _details(outcomes: list[Outcome]) -> Iterator[tuple[str, list[Outcome], _Mea
     true = [outcome for outcome in outcomes if outcome.sentence.target != NO_TARGET]
     for fault in FAULTS:
         yield f"fault: {fault}", true, {"share": partial(_has_fault, fault)}
-    yield "pruning", true, {"kept": lambda o: o.kept, "area": lambda o: o.area}
+    yield "pruning", true, {"kept": Outcome.kept, "area": Outcome.area}
     yield (
         "absent",
         [o for o in outcomes if not o.failed and o.sentence.target == NO_TARGET],

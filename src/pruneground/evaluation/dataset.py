@@ -1,56 +1,23 @@
-"""A folder of labelled scans, boxes and sentences, laid out as docs/data.md describes."""
+"""A folder of labelled scans, boxes and sentences, in either layout of docs/data.md."""
 
-import gzip
 import hashlib
-import json
 import zlib
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pruneground.errors import InputError
+from pruneground.evaluation.downloads import Downloads
+from pruneground.evaluation.records import Files, Pose, Sentence, room_of
+from pruneground.evaluation.scannet import MESH, ScanFolder
+from pruneground.evaluation.tables import SPLITS, Tables
 from pruneground.formats import read_scan
-from pruneground.formats.objects_json import object_from_fields
-from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.arrays import Ints
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 
 FOLDS = 5
-NO_TARGET = -1  # of a sentence that is asked in a room where nothing fits it
-_Row = TypeVar("_Row")
-
-
-@dataclass(frozen=True)
-class Sentence:
-    """A sentence with its answer. The fields after `text` are optional in the file."""
-
-    dataset: str
-    split: str
-    scene: str
-    target: int
-    text: str
-    unique: bool | None = None
-    easy: bool | None = None
-    view_dependent: bool | None = None
-    relation: str | None = None
-    source: str | None = None
-
-
-class Pose(NamedTuple):
-    """What training may know of an object beyond its box: its mean point, and its front's x, y."""
-
-    centroid: Floats | None
-    facing: Floats | None
-
-
-def room_of(scene: str) -> str:
-    """Return the name that scans of one room share: all before the last underscore."""
-    return scene.rsplit("_", 1)[0]
 
 
 def fold_of(scene: str) -> int:
@@ -59,62 +26,47 @@ def fold_of(scene: str) -> int:
 
 
 class Dataset:
-    """Reads each table once, when it is first used.
-
-    With a `fold` from 1 to `FOLDS`, that share of the training rooms takes the place of "val".
-    """
+    """With a `fold` from 1 to `FOLDS`, that share of the training rooms stands in for "val"."""
 
     def __init__(self, root: str | Path, fold: int | None = None) -> None:
         self.root, self.fold = Path(root), fold
-        if not (self.root / "benchmarks" / "splits.json").is_file():
-            raise InputError(f"{self.root} is not a data folder: benchmarks/splits.json is missing")
+        layout = Tables if (self.root / SPLITS).is_file() else Downloads
+        self._files: Files = layout(self.root)
+
+    @property
+    def objects(self) -> Mapping[str, list[SceneObject]]:
+        """The true objects of each scene. Those of a benchmark's hidden split have none."""
+        return self._files.objects
+
+    @property
+    def poses(self) -> Mapping[str, dict[int | str, Pose]]:
+        """The pose of each true object, by scene and then by id."""
+        return self._files.poses
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What is left out for lack of a file."""
+        return self._files.notes
 
     def scenes(self, split: str) -> list[str]:
-        """Return the names of a split's scenes that have boxes."""
-        listed = self._listed_as(split)
-        try:
-            names = json.loads((self.root / "benchmarks" / "splits.json").read_bytes())[listed]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"benchmarks/splits.json does not list a {listed!r} split") from error
-        return [name for name in names if name in self.objects and self._keeps(split, name)]
-
-    @cached_property
-    def objects(self) -> dict[str, list[SceneObject]]:
-        """The true objects of each scene."""
-        return _by_scene(self._table("objects", lambda r: (r["scene"], object_from_fields(r))))
-
-    @cached_property
-    def poses(self) -> dict[tuple[str, int | str], Pose]:
-        """The pose of each true object, by scene and id."""
-
-        def entry(row: dict[str, Any]) -> tuple[tuple[str, int | str], Pose]:
-            values = (np.array(row[key], float) if row.get(key) else None for key in Pose._fields)
-            return (row["scene"], row["id"]), Pose(*values)
-
-        return dict(self._table("objects", entry))
+        """Return the names of a split's scenes."""
+        return [n for n in self._files.scenes(self._listed_as(split)) if self._keeps(split, n)]
 
     def detections(self) -> dict[str, dict[str, list[SceneObject]]]:
         """Return other detectors' objects, by source and scene."""
-        sources = defaultdict(list)
-        for source, *entry in self._table(
-            "detections", lambda r: (r["source"], r["scene"], object_from_fields(r)), optional=True
-        ):
-            sources[source].append(tuple(entry))
-        return {source: _by_scene(entries) for source, entries in sources.items()}
+        return self._files.detections()
 
     def sentences(self, split: str) -> list[Sentence]:
         """Return a split's sentences."""
         listed = self._listed_as(split)
-        own = (s for s in self._sentences if s.split == listed and self._keeps(split, s.scene))
+        own = (s for s in self._files.sentences if s.split == listed)
         # A matched sentence's answer was inferred: good enough to learn from, not to measure on.
-        return [s for s in own if split == "train" or s.source != "matched"]
+        usable = (s for s in own if split == "train" or s.source != "matched")
+        return [s for s in usable if self._keeps(split, s.scene)]
 
     def phrases(self) -> list[tuple[str, int, list[str]]]:
         """Return noun phrases for training objects, as scene, object id and phrases."""
-        rows = self._table(
-            "train_phrases", lambda r: (r["scene"], r["target"], r["phrases"]), optional=True
-        )
-        return [row for row in rows if self._keeps("train", row[0])]
+        return [row for row in self._files.phrases() if self._keeps("train", row[0])]
 
     def target(self, sentence: Sentence) -> SceneObject:
         """Return the object that a sentence means."""
@@ -124,22 +76,15 @@ class Dataset:
         raise InputError(f"a sentence means object {sentence.target}, which {sentence.scene} lacks")
 
     def scans(self, split: str, folder: str = "scans") -> dict[str, Path]:
-        """Return the split's files in `scans` or `shapes`, by scene."""
-        suffix = ".ply" if folder == "scans" else ".npz"
-        files = self.root / folder / self._listed_as(split)
-        paths = {name: files / (name + suffix) for name in self.scenes(split)}
-        return {name: path for name, path in paths.items() if path.is_file()}
+        """Return the split's files in `scans` or `shapes`, by scene, for `read_labelled`."""
+        paths = {n: self._files.scan(n, self._listed_as(split), folder) for n in self.scenes(split)}
+        return {name: path for name, path in paths.items() if path and path.is_file()}
 
     def fingerprint(self, split: str) -> str:
         """Return a digest that changes when a table or one of the split's scans does."""
-        folders = (
-            self.root / "benchmarks",
-            self.root / "scans" / split,
-            self.root / "shapes" / split,
-        )
         digest = hashlib.sha256(bytes(self.fold or 0))
-        for path in sorted(path for folder in folders for path in folder.glob("*.*")):
-            digest.update(path.read_bytes())
+        for content in self._files.contents(split):
+            digest.update(content)
         return digest.hexdigest()
 
     def _listed_as(self, split: str) -> str:
@@ -148,31 +93,23 @@ class Dataset:
     def _keeps(self, split: str, scene: str) -> bool:
         return not self.fold or (fold_of(scene) == self.fold) == (split != "train")
 
-    @cached_property
-    def _sentences(self) -> list[Sentence]:
-        def sentence(row: dict[str, Any]) -> Sentence:
-            known = {key: row[key] for key in Sentence.__dataclass_fields__ if key in row}
-            return Sentence(**known)
 
-        return self._table("queries", sentence)
+def is_scannets(path: Path) -> bool:
+    """Whether a scan is one of ScanNet's meshes, whose file is not in its boxes' frame."""
+    return path.name == path.parent.name + MESH
 
-    def _table(
-        self, name: str, convert: Callable[[Any], _Row], *, optional: bool = False
-    ) -> list[_Row]:
-        path = self.root / "benchmarks" / f"{name}.jsonl.gz"
-        if optional and not path.exists():
-            return []
-        try:
-            lines = gzip.decompress(path.read_bytes()).splitlines()
-            return [convert(json.loads(line)) for line in lines if line.strip()]
-        except KeyError as error:
-            raise InputError(f"{path}: a row lacks {error}") from error
-        except (OSError, EOFError, ValueError, TypeError) as error:
-            raise InputError(f"{path}: {error}") from error
+
+def has_labels(path: Path) -> bool:
+    """Whether `read_labelled` knows each point's object."""
+    if is_scannets(path):
+        return ScanFolder(path).is_labelled
+    return path.suffix == ".npz" or path.with_suffix(".labels.npz").exists()
 
 
 def read_labelled(path: Path) -> tuple[Scan, Ints | None]:
     """Return a scan or shape file's points and, where they are known, each point's object id."""
+    if is_scannets(path):
+        return ScanFolder(path).points()
     if path.suffix == ".npz":
         with np.load(path) as arrays:
             return Scan(arrays["xyz_mm"] / 1000), arrays["instance"].astype(np.int64)
@@ -184,10 +121,3 @@ def read_labelled(path: Path) -> tuple[Scan, Ints | None]:
     if len(instances) != len(scan):
         raise InputError(f"{labels} labels {len(instances)} points, but the scan has {len(scan)}")
     return scan, instances
-
-
-def _by_scene(entries: list[Any]) -> dict[str, list[SceneObject]]:
-    scenes: dict[str, dict[int | str, SceneObject]] = defaultdict(dict)
-    for scene, item in entries:
-        scenes[scene][item.id] = item
-    return {scene: list(items.values()) for scene, items in scenes.items()}

@@ -8,13 +8,13 @@ from typing import Unpack
 
 import numpy as np
 
-from pruneground.evaluation.dataset import Dataset, read_labelled
+from pruneground.evaluation.dataset import Dataset, is_scannets, read_labelled
 from pruneground.evaluation.shapes import even_out
-from pruneground.formats import read_scan
 from pruneground.geometry.objects import SceneObject
+from pruneground.models import Models
 from pruneground.scene import Scene, SceneOptions, load
 
-INPUTS = ("scans", "colourless", "shapes", "detections", "boxes", "unlabelled")
+INPUTS = ("scans", "colourless", "shapes", "detections", "boxes", "unlabelled", "boxed-scans")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def sources(
 ) -> Iterator[Source]:
     """Yield a source for each of these inputs, and for "detections" one for each detector."""
     readers: dict[str, tuple[str, Callable[..., Scene]]] = {
-        "scans": ("scans", load),
+        "scans": ("scans", _as_scanned),
         "colourless": ("scans", _without_colour),
         "shapes": ("shapes", _from_shapes),
     }
@@ -52,7 +52,17 @@ def sources(
             yield Source(name, _listed(Scene.from_objects, lists, options))
     for name, make in (("boxes", Scene.from_objects), ("unlabelled", _without_labels)):
         if name in inputs:
-            yield Source(name, _listed(make, data.objects, options), has_true_boxes=True)
+            yield Source(name, _listed(make, _truth(data, split), options), has_true_boxes=True)
+    if "boxed-scans" in inputs:
+        truth = _truth(data, split)
+        files = {s: path.absolute() for s, path in data.scans(split).items() if s in truth}
+        openers = {s: partial(_boxed, path, truth[s], **options) for s, path in files.items()}
+        yield Source("boxed-scans", openers, files, has_true_boxes=True)
+
+
+def _truth(data: Dataset, split: str) -> dict[str, list[SceneObject]]:
+    scenes = {sentence.scene for sentence in data.sentences(split)}
+    return {s: own for s in {*scenes, *data.scenes(split)} if (own := data.objects.get(s))}
 
 
 def _listed(
@@ -65,8 +75,21 @@ def _without_labels(objects: list[SceneObject], **options: Unpack[SceneOptions])
     return Scene.from_objects([replace(item, label=None) for item in objects], **options)
 
 
+def _as_scanned(path: Path, **options: Unpack[SceneOptions]) -> Scene:
+    return load(read_labelled(path)[0] if is_scannets(path) else path, **options)
+
+
+def _boxed(path: Path, objects: list[SceneObject], **options: Unpack[SceneOptions]) -> Scene:
+    from pruneground.prepare.preparing import prepare_scan
+
+    scan, models = read_labelled(path)[0], Models.at(options.get("models"))
+    unnamed = [replace(item, label=None) for item in objects]
+    building = prepare_scan(scan, models, objects=unnamed, up="z", unit="m", one_room=True)
+    return Scene(building, **options)
+
+
 def _without_colour(path: Path, **options: Unpack[SceneOptions]) -> Scene:
-    scan = read_scan(path)
+    scan, _ = read_labelled(path)
     return Scene.from_points(scan.xyz, faces=scan.faces, **options)
 
 

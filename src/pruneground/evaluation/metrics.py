@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pruneground.evaluation.dataset import room_of
+from pruneground.evaluation.records import room_of
 
 _RESAMPLES = 2000
 

@@ -1,7 +1,7 @@
 """Ask sentences through the public pipeline, and hold each answer against the truth."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,15 +10,19 @@ import numpy as np
 
 from pruneground.batch.workers import WorkerLostError, Workers
 from pruneground.errors import MissingExtraError, VlmError
-from pruneground.evaluation.dataset import NO_TARGET, Dataset, Sentence, read_labelled
+from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.inputs import Source
-from pruneground.geometry.arrays import Floats, Ints, Mask
+from pruneground.evaluation.records import NO_TARGET, Sentence
+from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 from pruneground.geometry.box import Box, iou
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.objects import STRUCTURE, SceneObject
+from pruneground.geometry.region import Region
 from pruneground.geometry.scan import Scan
+from pruneground.language.description import Description
 from pruneground.language.words import noun_key
 from pruneground.models import Models
+from pruneground.progress import Progress, silent
 from pruneground.result import Match, Result
 from pruneground.scene import Scene
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE, Scorer
@@ -33,6 +37,7 @@ FAULTS = (
     "refused",
     "loose",
 )
+PADDINGS = (-0.25, -0.1, 0.0, 0.1, 0.25, 0.5, 1.0)  # on each side of a region, of its width
 _KEPT = 0.75  # of the target's points
 _FOOTPRINT = np.mgrid[-0.475:0.5:0.05, -0.475:0.5:0.05, 0:1].reshape(3, -1).T
 
@@ -44,9 +49,11 @@ class Outcome:
     Attributes:
         failed: Whether the scan or the sentence gave an error.
         score: The best match's.
+        chosen: Its id.
+        box: Its box along the file's axes.
         overlap: Its IoU with the target. Among true boxes, 1 if it is the target.
-        kept: Whether the region holds the target.
-        area: The region's share of the floor.
+        padded: For each of `PADDINGS`, whether the region holds the target, and its share of
+            the floor.
         fault: The first of `FAULTS` that explains a wrong or loose answer.
     """
 
@@ -54,10 +61,28 @@ class Outcome:
     failed: bool = True
     found: bool = False
     score: float = 0.0
+    chosen: int | str | None = None
+    box: Box | None = None
     overlap: float = 0.0
-    kept: bool = False
-    area: float = 1.0
+    region: Region | None = None
+    description: Description | None = None
+    notes: tuple[str, ...] = ()
+    padded: tuple[tuple[bool, float], ...] = ((False, 1.0),) * len(PADDINGS)
     fault: str | None = None
+
+    def kept(self, padding: float = 0.0) -> bool:
+        return self.padded[PADDINGS.index(padding)][0]
+
+    def reaches(self, item: SceneObject) -> bool:
+        """Whether the region takes in any part of a true object's box."""
+        if self.region is None:
+            return True
+        seen = Box.along(self.region.rotation, item.box.corners())
+        apart = np.abs((seen.center - self.region.center) @ self.region.rotation)
+        return bool((apart < (seen.size + self.region.size) / 2)[:2].all())
+
+    def area(self, padding: float = 0.0) -> float:
+        return self.padded[PADDINGS.index(padding)][1]
 
     def is_right(self, least_overlap: float = LOOSE) -> bool:
         """A right box under "not found" is no answer that a user could act on."""
@@ -81,22 +106,28 @@ def ask(
     sentences: Sequence[Sentence],
     workers: Workers,
     details: Models | None,
-) -> Iterator[Outcome]:
-    """Yield an outcome for every sentence, whatever goes wrong with it or its scene.
+    progress: Progress = silent,
+) -> list[Outcome]:
+    """Return an outcome for every sentence, scene by scene, whatever goes wrong with it.
 
     Only a model that cannot be asked stops the run. Given the models in use as `details`, regions
     and faults are judged too.
     """
     by_scene = defaultdict(list)
     for sentence in sentences:
-        target = None if sentence.target == NO_TARGET else data.target(sentence)
+        is_known = sentence.target != NO_TARGET and data.objects.get(sentence.scene) != []
+        target = data.target(sentence) if is_known else None
         by_scene[sentence.scene].append((sentence, target))
     jobs = (
         _Job(source.openers[n], source.files.get(n), source.has_true_boxes, data.objects[n], own)
         for n, own in by_scene.items()
     )
+    outcomes: list[Outcome] = []
     for job, done in workers.each(partial(_outcomes, details.folder if details else None), jobs):
-        yield from (Outcome(s) for s, _ in job.asked) if isinstance(done, WorkerLostError) else done
+        lost = (Outcome(sentence) for sentence, _ in job.asked)
+        outcomes += lost if isinstance(done, WorkerLostError) else done
+        progress(f"Measuring on {source.name}", len(outcomes) / len(sentences))
+    return sorted(outcomes, key=lambda outcome: outcome.sentence.scene)
 
 
 def _outcomes(models: Path | None, job: _Job) -> list[Outcome]:
@@ -125,20 +156,35 @@ class _Room:
     def judged(
         self, sentence: Sentence, target: SceneObject | None, result: Result, scorer: Scorer | None
     ) -> Outcome:
-        score = result.matches[0].score if result.matches else 0.0
-        outcome = Outcome(sentence, False, result.found, score)
+        outcome = Outcome(sentence, False, result.found, notes=result.notes)
+        outcome = replace(outcome, region=result.region, description=result.description)
+        for best in result.matches[:1]:
+            outcome = replace(outcome, score=best.score, chosen=best.id, box=best.aabb)
         if target is None:
             return outcome
         overlaps = self._overlaps(result.matches[:1], target)
         outcome = replace(outcome, overlap=float(overlaps.max(initial=0)))
         if scorer is None:
             return outcome
-        return replace(
-            outcome,
-            kept=result.region.covers(self._points_of(target)).mean() > _KEPT,
-            area=min(result.region.size[:2].prod() / self._floor, 1),
-            fault=self._fault(outcome, target, scorer),
+        points = self._points_of(target)
+        regions = (self._padded(result.region, padding) for padding in PADDINGS)
+        padded = tuple(
+            (
+                own.covers(points).mean() > _KEPT,
+                min(own.size[:2].prod() / self._floor.size[:2].prod(), 1),
+            )
+            for own in regions
         )
+        return replace(outcome, padded=padded, fault=self._fault(outcome, target, scorer))
+
+    def _padded(self, region: Region, padding: float) -> Region:
+        """Return a region with its sides moved out, as far as the floor goes."""
+        if not padding:
+            return region
+        axes, reach = region.rotation, region.size * (0.5 + padding)
+        floor = bounds(self._floor.corners() @ axes)
+        low, high = np.clip([region.center @ axes - reach, region.center @ axes + reach], *floor)
+        return Region(axes @ (low + high) / 2, high - low, axes)
 
     def _fault(self, outcome: Outcome, target: SceneObject, scorer: Scorer) -> str | None:
         if outcome.overlap >= LOOSE:
@@ -180,11 +226,11 @@ class _Room:
         return [Match.of(item, room) for room in self.scene.building.rooms for item in room.objects]
 
     @cached_property
-    def _floor(self) -> float:
-        """The area of the rectangle around all rooms, in the file's unit."""
+    def _floor(self) -> Box:
+        """The box around all rooms, in the file's frame."""
         rooms = [room.frame.box_to_file(room.room) for room in self.scene.building.rooms]
         corners = np.concatenate([room.corners() for room in rooms])
-        return float(Box.along(rooms[0].rotation, corners).size[:2].prod())
+        return Box.along(rooms[0].rotation, corners)
 
     def _points_of(self, target: SceneObject) -> Floats:
         """Return the target's labelled points, else those in its box, else a grid over that box."""

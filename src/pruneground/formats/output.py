@@ -38,6 +38,18 @@ def safe_name(name: str) -> str:
     return re.sub(r'[\x00-\x1f<>:"|?*]', "_", short).strip(" .") or "scan"
 
 
+def inert(cell: str) -> str:
+    """Return text that a spreadsheet will not run as a formula."""
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + cell
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
 def check_output(path: Path, suffixes: Collection[str], inputs: Iterable[Path | None] = ()) -> None:
     """Refuse a path that has the wrong ending, has no folder, or is one of the inputs."""
     if any(p is not None and p.exists() and path.exists() and path.samefile(p) for p in inputs):

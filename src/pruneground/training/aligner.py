@@ -64,7 +64,8 @@ def train_aligner(data: Dataset, run: Run) -> None:
 def _rooms(data: Dataset, run: Run) -> list[Floats]:
     """Return rooms that were scanned, furnished from their boxes, made of blocks, or generated."""
     random, scenes = np.random.default_rng(0), data.scenes("train")
-    rooms = [read_labelled(path)[0].xyz for path in data.scans("train").values()] * 3
+    scans = (read_labelled(path)[0].xyz for path in data.scans("train").values())
+    rooms = [spread_sample(xyz, _ROOM_POINTS) for xyz in scans] * 3
     for path in data.scans("train", "shapes").values():
         scan, instances = read_labelled(path)
         rooms.append((scan if instances is None else even_out(scan, instances, random)[0]).xyz)

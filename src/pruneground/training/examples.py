@@ -7,7 +7,8 @@ from random import Random
 
 import numpy as np
 
-from pruneground.evaluation.dataset import Dataset, Sentence
+from pruneground.evaluation.dataset import Dataset
+from pruneground.evaluation.records import Sentence
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint

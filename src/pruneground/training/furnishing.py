@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pruneground.evaluation.dataset import Dataset, read_labelled
+from pruneground.evaluation.dataset import Dataset, has_labels, read_labelled
 from pruneground.evaluation.shapes import even_out
 from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 from pruneground.geometry.box import Box
@@ -57,7 +57,7 @@ class Stock:
         objects = self._data.objects[scene]
         parts, hiding = [], []
         for item in objects:
-            centroid = self._data.poses[scene, item.id].centroid
+            centroid = self._data.poses[scene][item.id].centroid
             # Another room's floor or wall has its holes in the wrong places.
             if item.label in STRUCTURE and item.box.size.min() < 0.35 and random.random() < 0.6:
                 parts.append(_sheet(item.box, centroid, random))
@@ -108,7 +108,7 @@ def _kind(item: SceneObject) -> str:
 
 def labelled_files(data: Dataset) -> dict[str, Path]:
     """Return the train split's files that say which object each point belongs to."""
-    scans = {s: p for s, p in data.scans("train").items() if p.with_suffix(".labels.npz").exists()}
+    scans = {scene: path for scene, path in data.scans("train").items() if has_labels(path)}
     return data.scans("train", "shapes") | scans
 
 

@@ -12,7 +12,7 @@ from pruneground.geometry.objects import STRUCTURE, SceneObject
 
 def leans_of(data: Dataset, scene: str) -> Floats:
     """Return where each true object's mean point lies in its box; its middle if that is unknown."""
-    boxes = [(item.box, data.poses[scene, item.id].centroid) for item in data.objects[scene]]
+    boxes = [(item.box, data.poses[scene][item.id].centroid) for item in data.objects[scene]]
     return np.array([np.zeros(3) if point is None else box.lean(point) for box, point in boxes])
 
 

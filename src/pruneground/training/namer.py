@@ -60,7 +60,7 @@ def _rooms(data: Dataset, labels: list[str]) -> dict[str, _Room]:
     rooms, cosines = {}, defaultdict[int, list[float]](list)
     for scene in data.scenes("train"):
         objects = data.objects[scene]
-        known = (data.poses[scene, item.id].facing for item in objects)
+        known = (data.poses[scene][item.id].facing for item in objects)
         facings = np.array([[np.nan] * 2 if facing is None else facing for facing in known])
         room = _Room(
             Layout.of(objects), label_numbers(objects, labels), leans_of(data, scene), facings

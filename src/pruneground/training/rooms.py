@@ -77,6 +77,7 @@ class Rooms:
         if not scans and not shapes:
             raise InputError(f"{data.root} has no scans in scans/train or shapes/train")
         self._sources: list[Path | str | None] = [None] * run.scaled(_GENERATED_ROOMS)
+        self._scene_of = {path: scene for own in (scans, shapes) for scene, path in own.items()}
         labelled = labelled_files(data).values()
         for path in scans.values():
             self._sources += [path] * run.scaled(6 if path in labelled else 3)
@@ -112,7 +113,7 @@ class Rooms:
             objects, unpainted = self._data.objects[source], True
             scan, instances = self._stock.furnish(source, random)
         else:
-            objects, unpainted = self._data.objects[source.stem], source.suffix == ".npz"
+            objects, unpainted = self._data.objects[self._scene_of[source]], source.suffix == ".npz"
             scan, known = read_labelled(source)
             instances = owners_from_boxes(scan.xyz, objects) if known is None else known
             if unpainted:

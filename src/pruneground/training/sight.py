@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pruneground.errors import InputError
-from pruneground.evaluation.dataset import Dataset, room_of
-from pruneground.formats import read_scan
+from pruneground.evaluation.dataset import Dataset, read_labelled
+from pruneground.evaluation.records import room_of
 from pruneground.formats.output import replacing
 from pruneground.geometry.arrays import Floats, softmax
 from pruneground.geometry.objects import STRUCTURE
@@ -30,8 +30,9 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     rooms, files = [], {room_of(scene): (scene, p) for scene, p in data.scans("train").items()}
     for number, (scene, path) in enumerate(files.values()):
         run.progress("Looking at objects", number / len(files))
+        points, _ = read_labelled(path)
         (scan,) = prepare_scan(
-            read_scan(path), models, objects=data.objects[scene], up="z", unit="m", one_room=True
+            points, models, objects=data.objects[scene], up="z", unit="m", one_room=True
         ).rooms
         things = [item for item in scan.objects if item.label not in STRUCTURE]
         if things and scan.points is not None and scan.points.rgb is not None:

@@ -19,6 +19,7 @@ from pruneground.app.options import (
 from pruneground.errors import needing
 
 if TYPE_CHECKING:
+    from pruneground.evaluation.dataset import Dataset
     from pruneground.scene import SceneOptions
 
 app = typer.Typer()
@@ -30,6 +31,7 @@ Fold = Annotated[
     int | None,
     typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
 ]
+Split = Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")]
 Length = Annotated[
     float, typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps.")
 ]
@@ -42,6 +44,7 @@ class Input(StrEnum):
     DETECTIONS = "detections"
     BOXES = "boxes"
     UNLABELLED = "unlabelled"
+    BOXED_SCANS = "boxed-scans"
 
 
 class Model(StrEnum):
@@ -53,6 +56,16 @@ class Model(StrEnum):
     SIGHT = "sight"
 
 
+def open_data(folder: Path, fold: int | None) -> "Dataset":
+    """Open a data folder, and say what it lacks."""
+    from pruneground.evaluation.dataset import Dataset
+
+    data = Dataset(folder, fold)
+    for note in data.notes:
+        terminal.remark(note)
+    return data
+
+
 @app.command("eval")
 @with_scene_options(without=("viewpoint",))
 def evaluate(
@@ -60,11 +73,14 @@ def evaluate(
     on: Annotated[
         list[Input] | None, typer.Option(help="Measure on this input only; may be repeated.")
     ] = None,
-    split: Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")] = "val",
+    split: Split = "val",
     fold: Fold = None,
     details: Annotated[
         bool, typer.Option("--details", help="Add faults, pruning, scores and absent kinds.")
     ] = False,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save the answers for submission.")
+    ] = None,
     as_json: AsJson = False,
     workers: WorkerCount = None,
     ray: RayAddress = None,
@@ -73,20 +89,26 @@ def evaluate(
 ) -> None:
     """Measure accuracy on a data folder, with 95% intervals."""
     from pruneground.evaluation import benchmarks
-    from pruneground.evaluation.dataset import Dataset
 
+    opened = open_data(data, fold)
     inputs = on or ([Input.SCANS] if needs_points(options) else list(Input))
     with terminal.progress_bar() as progress:
         rows = benchmarks.evaluate(
-            Dataset(data, fold),
+            opened,
             inputs,
             split=split,
             details=details,
+            predictions=predictions,
             workers=workers_for(workers, ray, options),
             progress=progress,
             **options,
         )
-    terminal.print_json([asdict(row) for row in rows]) if as_json else terminal.print_report(rows)
+    if as_json:
+        terminal.print_json([asdict(row) for row in rows])
+    elif rows:
+        terminal.print_report(rows)
+    if predictions:
+        terminal.remark(f"The answers are in {predictions}")
 
 
 @app.command()
@@ -105,12 +127,12 @@ def train(
     fold: Fold = None,
 ) -> None:
     """Train the built-in models on a data folder's train split."""
-    from pruneground.evaluation.dataset import Dataset
     from pruneground.training import train_models
 
+    opened = open_data(data, fold)
     with terminal.progress_bar(log=True) as progress:
         names = only or set(Model) - {Model.SIGHT}
-        train_models(Dataset(data, fold), output, names, length, progress)
+        train_models(opened, output, names, length, progress)
     terminal.say(f"Use these models with --models {output}")
 
 
