@@ -3,6 +3,7 @@
     .venv/bin/python benchmarks/serving.py SCAN.ply OTHER.ply ...
 
 It needs the `test` extra. Sentences go to the first scan, and the others are uploaded meanwhile.
+The last scan and a building made of them all are timed too.
 """
 
 import json
@@ -31,6 +32,7 @@ from pruneground.formats import read_scan
 
 CLIENTS, UPLOADERS, DURATION = 16, 2, 60  # the last in seconds
 OVERHEAD, GROWTH, STALL = 0.005, 1.1, 4  # seconds, of memory, and of a sentence's time
+BATCH_GAIN = 1.7  # of two cores over one
 BUDGET = 150  # MB, so that scenes have to make room
 
 
@@ -43,13 +45,20 @@ def ask(client: httpx2.Client, scene: str, sentence: str) -> dict:
     return client.post(f"{scene}/ground", json={"query": sentence}).raise_for_status().json()
 
 
-def overhead(client: httpx2.Client, room: str, scene: pruneground.Scene) -> bool:
+def overhead(client: httpx2.Client, path: Path) -> bool:
+    room, scene = upload(client, path), pruneground.load(path)
+    drawing = seconds(lambda: client.get(f"{room}/picture", params={"query": SENTENCES[1]}), 3)
     pairs = [
         [seconds(lambda s=s: ask(client, room, s)), seconds(lambda s=s: scene.ground(s).to_dict())]
         for s in SENTENCES * 5
     ]
     over_http, in_process = np.mean(pairs, axis=0)
-    print(f"A sentence: {over_http * 1000:.1f} ms over HTTP, {in_process * 1000:.1f} ms in process")
+    print(
+        f"HTTP, {scene.building.point_count:,} points:"
+        f" {drawing * 1000:.0f} ms for a picture, {over_http * 1000:.1f} ms for a sentence"
+        f" against {in_process * 1000:.1f} ms in process"
+    )
+    client.delete(room)
     return over_http - in_process <= OVERHEAD
 
 
@@ -103,8 +112,9 @@ def service(paths: list[Path], building: Path, scratch: Path) -> bool:
             address = re.search(r"http://[\d.:]+", server.stdout.readline().decode())[0]
             with httpx2.Client(base_url=address, timeout=300, trust_env=False) as client:
                 room = upload(client, paths[0])
-                passed = overhead(client, room, pruneground.load(paths[0]))
-                passed &= stall(client, room, building)
+                passed = stall(client, room, building)
+                for path in (paths[0], paths[-1], building):
+                    passed &= overhead(client, path)
                 return passed & load(client, room, paths, psutil.Process(server.pid))
         finally:
             server.terminate()
@@ -122,7 +132,7 @@ def viewer(path: Path) -> None:
     )
 
 
-def batch(paths: list[Path], scratch: Path) -> None:
+def batch(paths: list[Path], scratch: Path) -> bool:
     rows = [{"scan": str(path), "query": s} for path in paths for s in SENTENCES * 16]
     (table := scratch / "table.jsonl").write_text("\n".join(map(json.dumps, rows)))
     cores, times = os.sched_getaffinity(0), []
@@ -134,6 +144,7 @@ def batch(paths: list[Path], scratch: Path) -> None:
         f"Batch, {len(rows)} rows in {len(paths)} new scans: {times[0]:.1f} s on one core,"
         f" {times[1]:.1f} s on two, {times[0] / times[1]:.2f}x"
     )
+    return times[0] / times[1] >= BATCH_GAIN
 
 
 def main(paths: list[Path], scratch: Path) -> int:
@@ -141,8 +152,8 @@ def main(paths: list[Path], scratch: Path) -> int:
     building = scratch / "building.ply"
     save_points(side_by_side([read_scan(path) for path in paths] * 2, 5)[0], building)
     passed = service(paths, building, scratch)
-    batch(paths, scratch)
-    for path in (paths[0], building):
+    passed &= batch(paths, scratch)
+    for path in (paths[0], paths[-1], building):
         viewer(path)
     print("Within the limits" if passed else "Over the limits")
     return not passed

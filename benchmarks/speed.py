@@ -6,6 +6,7 @@ Y is the time SciPy takes, on one thread, to build a KD-tree of the first scan's
 each one's 10 nearest neighbours. The limits apply to that scan. Needs Linux or macOS.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -19,7 +20,13 @@ import pruneground
 from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
 
-LIMITS = {"prepare": 8.0, "one more sentence": 1 / 15}  # in Y
+LIMITS = {  # in Y
+    "prepare": 5.0,
+    "one more sentence": 1 / 30,
+    "command, cached": 2.0,
+    "--help": 0.5,
+    "first demo, compiling": 60.0,
+}
 MEMORY_LIMIT = 1000  # MB
 SENTENCES = (
     "the chair",
@@ -69,13 +76,18 @@ def measure(path: Path, scratch: Path) -> dict[str, tuple[float, float | None]]:
     return {
         "prepare": (seconds(lambda: pruneground.load(path, cache=False), 3), None),
         "one more sentence": (
-            seconds(lambda: [scene.ground(s) for s in SENTENCES]) / len(SENTENCES),
+            seconds(lambda: [scene.ground(s) for s in SENTENCES], 21) / len(SENTENCES),
+            None,
+        ),
+        "one more region": (
+            seconds(lambda: [scene.prune(s) for s in SENTENCES]) / len(SENTENCES),
             None,
         ),
         "one more picture": (seconds(lambda: scene.picture(result), 3), None),
         "command, new scan": command(*ground),
         "command, cached": command(*ground, repeats=5),
         "command, cached, picture": command(*ground, "--picture", scratch / "out.png"),
+        "command, cached, export": command(*ground, "--export", scratch / "out.ply", repeats=3),
     }
 
 
@@ -91,21 +103,25 @@ def ten_rooms(path: Path, scratch: Path) -> Path:
 
 def main(paths: list[Path], scratch: Path) -> int:
     os.environ["PRUNEGROUND_CACHE"] = str(scratch)
+    compileall.compile_dir(Path(pruneground.__file__).parent, quiet=1)  # as installing does
     yardstick = measure_yardstick(paths[0])
     print(f"Y = {yardstick:.3f} s on {os.cpu_count()} cores")
 
-    def show(task: str, elapsed: float, peak: float | None) -> None:
-        memory = "" if peak is None else f"{peak:6.0f} MB"
-        print(f"  {task:26}{elapsed * 1000:9.1f} ms {elapsed / yardstick:8.3f} Y {memory}")
-
     missed = []
-    for path in (*paths, ten_rooms(paths[0], scratch)):
+
+    def show(task: str, elapsed: float, peak: float | None, *, is_checked: bool = True) -> None:
+        memory = "" if peak is None else f"{peak:6.0f} MB"
+        print(
+            f"  {task:26}{elapsed * 1000:9.1f} ms {elapsed / yardstick:8.3f} Y {memory}", flush=True
+        )
+        too_slow = elapsed > LIMITS.get(task, np.inf) * yardstick
+        if is_checked and (too_slow or (peak or 0) > MEMORY_LIMIT):
+            missed.append(task)
+
+    for path in (*paths, ten_rooms(paths[-1], scratch)):
         print(f"{path.name}: {len(read_scan(path)):,} points")
         for task, (elapsed, peak) in measure(path, scratch).items():
-            show(task, elapsed, peak)
-            too_slow = elapsed > LIMITS.get(task, np.inf) * yardstick
-            if path == paths[0] and (too_slow or (peak or 0) > MEMORY_LIMIT):
-                missed.append(task)
+            show(task, elapsed, peak, is_checked=path == paths[0])
     print("no scan")
     show("--help", *command("--help", repeats=5))
     show("first demo, compiling", *command("demo", cwd=scratch, NUMBA_CACHE_DIR=str(scratch)))

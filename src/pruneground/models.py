@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -20,7 +20,7 @@ SHIPPED = Path(__file__).parent / "weights"
 class Network:
     """An ONNX model, with the JSON values that were saved beside its weights."""
 
-    def __init__(self, path: Path, *, threaded: bool) -> None:
+    def __init__(self, path: Path, *, threaded: bool, optimised: bool = True) -> None:
         # ONNX Runtime's official builds report usage to their maker unless this is set first.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -31,6 +31,8 @@ class Network:
         # The arena would keep the memory of the largest scan for as long as the process lives.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
         options.log_severity_level = 4
+        if not optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors have no narrower common base
@@ -71,7 +73,7 @@ class Models:
     def perception_version(self) -> str:
         """Changes whenever a model that prepares a scan does."""
         paths = (self.path(f"{name}.onnx") for name in ("aligner", "segmenter", "judge", "namer"))
-        return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+        return " ".join(f"{zlib.crc32(path.read_bytes()):x}" for path in paths)
 
     @cached_property
     def aligner(self) -> Network:
@@ -89,10 +91,12 @@ class Models:
     def namer(self) -> Network:
         return Network(self.path("namer.onnx"), threaded=False)
 
+    # Optimising these two takes longer than it saves in hundreds of sentences.
+
     @cached_property
     def parser(self) -> Network:
-        return Network(self.path("parser.onnx"), threaded=False)
+        return Network(self.path("parser.onnx"), threaded=False, optimised=False)
 
     @cached_property
     def scorer(self) -> Network:
-        return Network(self.path("scorer.onnx"), threaded=False)
+        return Network(self.path("scorer.onnx"), threaded=False, optimised=False)

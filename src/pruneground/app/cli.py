@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,9 @@ def _start(
 
 def main() -> None:
     """Run a command, and turn whatever goes wrong into one line and status 2."""
+    # Imports make many objects and no garbage, and at the end none of it needs collecting.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

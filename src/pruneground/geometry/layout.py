@@ -108,6 +108,11 @@ class Layout:
         return (self.low + self.high) / 2
 
     @cached_property
+    def colours(self) -> Floats:
+        """(N, 3) the `colour_axes` of each."""
+        return colour_axes(self.rgb)
+
+    @cached_property
     def wall_gaps(self) -> Floats:
         """(N, 4) distances to the room's edge on each of its `SIDES`."""
         gaps = np.hstack([self.room[1] - self.high[:, :2], self.low[:, :2] - self.room[0]])
@@ -134,9 +139,8 @@ class Layout:
 
     def gaps(self, one: Ints, other: Ints) -> Floats:
         """Return (..., 3) clearances between pairs of rows, negative where their boxes overlap."""
-        return np.maximum(self.low[one], self.low[other]) - np.minimum(
-            self.high[one], self.high[other]
-        )
+        low = np.maximum(self.low.take(one, axis=0), self.low.take(other, axis=0))
+        return low - np.minimum(self.high.take(one, axis=0), self.high.take(other, axis=0))
 
 
 def own_sides(sizes: Floats) -> Floats:

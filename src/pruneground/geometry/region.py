@@ -16,13 +16,12 @@ class Region(Box):
     @classmethod
     def over(cls, low: Floats, high: Floats, room: Box) -> Region:
         """Return the region over a rectangle in the room frame. Only x and y count."""
-        low = np.clip(np.asarray(low)[:2], room.low[:2], room.high[:2])
-        high = np.clip(np.asarray(high)[:2], room.low[:2], room.high[:2])
+        low, high = np.array([low[:2], high[:2]]).clip(room.low[:2], room.high[:2])
         size = np.maximum(high - low, SMALLEST_SIDE)
         # A region that had to grow slides back inside the room, as far as it fits.
         play = np.maximum(room.size[:2] - size, 0) / 2
         center = np.clip((low + high) / 2, room.center[:2] - play, room.center[:2] + play)
-        return cls(np.r_[center, room.center[2]], np.r_[size, room.size[2]])
+        return cls(np.array([*center, room.center[2]]), np.array([*size, room.size[2]]))
 
     @classmethod
     def whole(cls, room: Box) -> Region:

@@ -48,6 +48,7 @@ class Lexicon:
         self.confusions, self.shares = confusions, shares or {}
         self._by_letters = _by_letters(tuple(self.names))
         self.fits = lru_cache(maxsize=4096)(self._fits)
+        self.share = lru_cache(maxsize=4096)(self._share)
         self.fit = lru_cache(maxsize=2**18)(self._fit)
 
     def find(
@@ -70,7 +71,7 @@ class Lexicon:
                     break
             start += 1
 
-    def share(self, name: str) -> float:
+    def _share(self, name: str) -> float:
         """Return the share of all objects that are of the common kinds that the name fits."""
         fits = self.fits(name, tuple(self.shares))[:, 0]
         return float(fits @ list(self.shares.values()))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -95,7 +95,7 @@ class Parser:
         """Read a sentence about a scene whose objects have these labels."""
         check_sentence(text)
         typed = tokenize(text)
-        own_words = {word for label in labels for word in noun_key(label).split()}
+        own_words = _words_of(labels)
         words = [self.vocabulary.correct(word, own_words) for word in typed]
         corrections = tuple((a, b) for a, b in zip(typed, words, strict=True) if a != b)
         mentions = find_mentions(self.lexicon, words, labels)
@@ -106,7 +106,7 @@ class Parser:
         readings, pointer, role_logits, relations, flags, wants_all = (o[0] for o in outputs)
 
         mentions, target = self._with_unknown_nouns(words, mentions, pointer, role_logits)
-        roles = role_logits.argmax(axis=1)
+        roles = role_logits.argmax(axis=1).tolist()
         read = []
         for index, mention in enumerate(mentions):
             last = mention.span[-1]
@@ -146,7 +146,7 @@ class Parser:
         named = [
             place in owner and owner[place].name != SPEAKER_NAME for place in range(len(words))
         ]
-        possible = named | unfamiliar | np.isin(words, ["one", "ones"]) | (nouns > 0.9)
+        possible = named | unfamiliar | [word in ("one", "ones") for word in words] | (nouns > 0.9)
         possible &= [word.isalpha() and (word not in SPEAKER) for word in words]
         chosen = int((pointer - 100 * ~possible).argmax())
         if words[chosen] in SPEAKER:
@@ -158,15 +158,20 @@ class Parser:
         return mentions, mentions.index(owner[chosen])
 
 
+@lru_cache(maxsize=256)
+def _words_of(labels: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(word for label in labels for word in noun_key(label).split())
+
+
 def _target_adjectives(
-    words: list[str], roles: Any, negated: Any, target: Mention
+    words: list[str], roles: list[int], negated: Any, target: Mention
 ) -> tuple[str, ...]:
-    places = [p for p in np.flatnonzero(roles == Role.ADJECTIVE) if p not in target.span]
+    places = [p for p, role in enumerate(roles) if role == Role.ADJECTIVE and p not in target.span]
     kept = (p for p in places if words[p].isalpha() and words[p] not in _NEGATIONS)
     return tuple(dict.fromkeys(f"not {words[p]}" if negated[p] else words[p] for p in kept))
 
 
-def _anchor_adjectives(words: list[str], roles: Any, anchor: Mention) -> tuple[str, ...]:
+def _anchor_adjectives(words: list[str], roles: list[int], anchor: Mention) -> tuple[str, ...]:
     start = anchor.span.start
     while start and roles[start - 1] == Role.ANCHOR_ADJECTIVE:
         start -= 1

@@ -86,7 +86,9 @@ def holds(
 def betweenness(points: Floats, one: Floats, other: Floats) -> Floats:
     """Return the cosine of the bend in the path from `one` through each point to `other`."""
     inward, outward = points - one, other - points
-    return (inward * outward).sum(axis=-1) / (lengths(inward) * lengths(outward) + 0.01)
+    return np.einsum("...i,...i->...", inward, outward) / (
+        lengths(inward) * lengths(outward) + 0.01
+    )
 
 
 def view_axes(heading: float) -> Floats:

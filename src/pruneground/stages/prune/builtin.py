@@ -65,7 +65,9 @@ def _worth_keeping(low: Floats, high: Floats, beliefs: Floats, needed: Mask, pri
 def _places(edges: Floats, needed: Mask) -> Floats:
     """Return the places that a side may take: a few of the edges, from the needed ones outwards."""
     beyond = np.sort(edges[edges >= edges[needed].max()])
-    return beyond[np.linspace(0, len(beyond) - 1, min(len(beyond), _PLACES_PER_SIDE), dtype=int)]
+    if len(beyond) <= _PLACES_PER_SIDE:
+        return beyond
+    return beyond[np.linspace(0, len(beyond) - 1, _PLACES_PER_SIDE, dtype=int)]
 
 
 def _near_anchors(scan: PreparedScan, ranking: Ranking) -> list[Floats]:

@@ -69,7 +69,8 @@ def _relations_seen(
     named_surely = layout.label_probabilities.max(axis=1) * layout.scores > _SURE_ENOUGH
     rows = rows[(reaches_in & named_surely)[rows]]
     skipped = {*mentioned, *STRUCTURE, "object", noun_key(scan.objects[target].label or "")}
-    for relation in _OBSERVED:
+    rows = rows[[noun_key(scan.objects[row].label or "") not in skipped for row in rows]]
+    for relation in _OBSERVED if len(rows) else ():
         for row in rows[holds(relation, layout, np.array([target]), rows)]:
             if (name := noun_key(scan.objects[row].label or "")) not in skipped:
                 skipped.add(name)

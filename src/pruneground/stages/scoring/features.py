@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints, soft_log
-from pruneground.geometry.layout import SIDES, Layout, colour_axes, lengths
+from pruneground.geometry.layout import SIDES, Layout, lengths
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.relations import betweenness
 
@@ -22,8 +22,10 @@ _NOTICEABLE = np.array(
     [0.1, 0.08, 0.06, 0.04, 0.06, 0.06, 0.1, 0.1, 0.1, 0.12, 0.12, 0.12, 0.15, 0.1, 0.12, 0.12]
 )
 _NOTICEABLE_OFFSET = 0.14  # metres
-_OPPOSITE = [2, 3, 0, 1]
-_RIGHTWARD = [3, 0, 1, 2]  # the view that looks along each view's right
+_OPPOSITE = np.array([2, 3, 0, 1])
+_RIGHTWARD = np.array([3, 0, 1, 2])  # the view that looks along each view's right
+_WAYS = np.column_stack([range(4), _OPPOSITE, _RIGHTWARD, _RIGHTWARD[_OPPOSITE]])
+_ROLLS = (np.arange(4) - np.arange(4)[:, None]) % 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Shortlist:
         The added half is zero without a rank, and can learn to outweigh the pull of the extremes.
         """
         miss = np.abs(ahead - self.rank)
-        return np.concatenate([_few(miss), np.maximum(1 - miss, 0) * 5 * (self.rank > 0)], -1)
+        hit = np.maximum(1 - miss, 0) * 5 if self.rank else np.zeros(miss.shape)
+        return np.concatenate([_few(miss), hit], -1)
 
     @cached_property
     def weights(self) -> Floats:
@@ -66,10 +69,10 @@ def _standing(steps: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """For (K, Q) values, sum the weights in the same column that are over 1 lower, and higher."""
     # Columns are moved far apart so that one search serves them all.
     columns = np.arange(steps.shape[1])
-    order = np.argsort(steps.T, axis=1) * len(columns) + columns[:, None]
-    ordered = (steps.ravel()[order] + columns[:, None] * 1e6).ravel()
+    order = steps.T.argsort(axis=1) * len(columns) + columns[:, None]
+    ordered = (steps + columns * 1e6).take(order).ravel()
     running = np.zeros(steps.size + 1)
-    np.cumsum((weights + np.zeros_like(steps)).ravel()[order], out=running[1:])
+    (weights + np.zeros(steps.shape)).take(order).cumsum(out=running[1:])
     ends = running[:: len(steps), None]
     lower, higher = np.empty((2, steps.size))
     lower[order] = running[ordered.searchsorted(ordered - 1)].reshape(order.shape) - ends[:-1]
@@ -84,8 +87,7 @@ def _few(counts: Floats) -> Floats:
 
 def _each_way(ahead: Floats) -> Floats:
     """From (N, 4) values along each view, return (N, 4, 4): ahead, behind, right and left."""
-    right = ahead[:, _RIGHTWARD]
-    return np.stack([ahead, ahead[:, _OPPOSITE], right, right[:, _OPPOSITE]], axis=-1)
+    return ahead.take(_WAYS, axis=1)
 
 
 def _turned(vectors: Floats, axes: Floats) -> Floats:
@@ -111,7 +113,7 @@ def node_features(
     rows = np.concatenate([shortlist.rows for shortlist in lists])
     fits = np.concatenate([shortlist.fits for shortlist in lists])
     sides, off_center = layout.sides[rows] + 0.02, layout.off_center[rows]
-    colours, walls = colour_axes(layout.rgb[rows]), layout.wall_gaps[rows]
+    colours, walls = layout.colours[rows], layout.wall_gaps[rows]
     logs = np.log(sides)
     sight = (
         0 * off_center if viewpoint is None else layout.centers[rows, :2] - viewpoint.position[:2]
@@ -181,13 +183,14 @@ def _surroundings(layout: Layout, rows: Ints) -> Floats:
     """Count, whatever their kinds, the things on each object, under it, and beside it."""
     sizes = layout.high - layout.low + 0.02
     gaps = layout.gaps(rows[:, None], np.arange(len(layout)))
-    shared = np.maximum(0.02 - gaps[..., :2], 0).prod(axis=-1)
+    x, y, z = gaps.transpose(2, 0, 1)
+    shared = np.maximum(0.02 - x, 0) * np.maximum(0.02 - y, 0)
     footprints, lift = sizes[:, 0] * sizes[:, 1], layout.low[:, 2] - layout.low[rows, 2:]
-    touching = gaps[..., 2] < 0.12
+    touching = z < 0.12
     kinds = [
         touching & (lift > 0.2) & (shared > footprints / 2),
         touching & (lift < -0.2) & (shared > footprints[rows, None] / 2),
-        (gaps.max(axis=-1) < 0.3) & (np.abs(lift) < 0.2),
+        (x < 0.3) & (y < 0.3) & (z < 0.3) & (np.abs(lift) < 0.2),
     ]
     return _few(np.stack(kinds, axis=1) @ layout.scores**2)
 
@@ -201,7 +204,7 @@ def _fronts(layout: Layout, rows: Ints) -> Floats:
         [
             lengths(facings) * 2 - 1,
             _as_seen(facings, _unit(off_center)) * 2,
-            *((np.maximum(np.roll(towards, n, axis=1), 0) * walls).sum(axis=1) for n in range(4)),
+            (np.maximum(towards, 0).take(_ROLLS, axis=1) * walls[:, None]).sum(axis=2),
         ]
     )
 
@@ -277,7 +280,6 @@ def edge_features(
     heights = np.column_stack([layout.low[:, 2], layout.high[:, 2]])
     rises = (heights[subjects, :, None] - heights[anchors, None]).reshape(-1, 4)
     reach = np.abs(offset[:, :2]) / (other[:, :2] / 2 + 0.1)
-    colours = colour_axes(layout.rgb)
     walls = np.maximum(layout.wall_gaps[subjects], layout.wall_gaps[anchors])
     facing_walls = np.maximum(layout.wall_gaps[subjects], layout.wall_gaps[anchors][:, _OPPOSITE])
     turned, extents = _turned(offset[:, :2], axes), _turned(other[:, :2], np.abs(axes))
@@ -302,7 +304,7 @@ def edge_features(
         np.log(own / other).sum(axis=1, keepdims=True) / 3,
         np.log(layout.sides[anchors] + 0.05) + 0.3,
         soft_log(np.column_stack([walls.min(axis=1), facing_walls.min(axis=1)]), 0.3) - 1,
-        lengths(colours[subjects] - colours[anchors])[:, None],
+        lengths(layout.colours[subjects] - layout.colours[anchors])[:, None],
         (subjects == anchors)[:, None] * 3,
     ]
     viewed = [
@@ -356,7 +358,7 @@ def link_features(
     ]
 
     # "The left pillow on the bed" ranks the pillows on that bed only.
-    along = here[:, None, :2] @ axes[:, 1].T + np.zeros((1, len(there), 1))
+    along = (here[:, :2] @ axes[:, 1].T)[:, None] + np.zeros((len(there), 1))
     weights = rivals * np.exp(-np.maximum(gap - least[:, 2] - 0.15, 0) * 4)[..., None] + 0 * along
     beyond = _standing(along.reshape(count, -1) / _NOTICEABLE_OFFSET, weights.reshape(count, -1))[1]
     beyond = _each_way(beyond.reshape(along.shape)[own, chosen].reshape(-1, 4))
@@ -368,14 +370,13 @@ def _between(layout: Layout, here: Floats, there: Floats, other: Shortlist | Non
     if other is None:
         return np.zeros((*there.shape[:2], 3))
     far = layout.centers[other.rows, :2]
-    nearest = np.argsort((lengths(here[:, None, :2] - far) + 0.5) / (other.weights + 1e-6))[
-        :, None, :6
-    ]
+    costs = (lengths(here[:, None, :2] - far) + 0.5) / (other.weights + 1e-6)
+    nearest = costs.argsort()[:, None, :6]
     points, one, far = here[:, None, None, :2], there[:, :, None, :2], far[nearest]
-    doubt = 1 - np.sqrt(other.weights[nearest])
+    doubt, span = 1 - np.sqrt(other.weights[nearest]), lengths(far - one)
     straight = betweenness(points, one, far) - doubt
-    detour = lengths(points - one) + lengths(points - far) - lengths(far - one) + doubt
-    off_middle = lengths(points - (one + far) / 2) / (lengths(far - one) + 0.1) + doubt
+    detour = lengths(points - one) + lengths(points - far) - span + doubt
+    off_middle = lengths(points - (one + far) / 2) / (span + 0.1) + doubt
     best = [
         straight.max(axis=2) * 2,
         1.5 - soft_log(detour.min(axis=2), 0.15),

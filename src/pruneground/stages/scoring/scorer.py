@@ -19,7 +19,7 @@ from pruneground.stages.scoring.graph import ALL_MARGIN, build_graph
 PLAUSIBLE = 0.04  # the least chance that an object can be called by a name
 ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
 _USUAL_SHARE = 0.01  # of all objects: a kind this common needs just the `PLAUSIBLE` chance
-_BARS = (0.015, 0.3)
+_LOWEST_BAR, _HIGHEST_BAR = 0.015, 0.3
 _LISTED_BAR = 0.3  # a box that the user gave is surely something
 _CONDITION_MARGIN = 1.8  # failing a condition costs an object less than `ALL_MARGIN`
 # The longer a sentence, the more the scorer overrates its reading of it.
@@ -75,7 +75,7 @@ class Scorer:
     def kind_chances(self, layout: Layout, name: str) -> Floats:
         """Return the chance that each object can fairly be called `name`."""
         fits = self.parser.lexicon.fits(name, layout.names)[:, 0]
-        fitting = np.flatnonzero(fits >= ACCEPTABLE_FIT)
+        (fitting,) = (fits >= ACCEPTABLE_FIT).nonzero()
         return layout.label_probabilities[:, fitting] @ fits[fitting] * layout.scores
 
     def least_chance(self, scan: PreparedScan, name: str) -> float:
@@ -83,8 +83,10 @@ class Scorer:
 
         Any lump gets some chance of being a chair, so a common kind needs more than a rare one.
         """
-        bar = np.clip(PLAUSIBLE * (self.parser.lexicon.share(name) / _USUAL_SHARE) ** 0.8, *_BARS)
-        return float(bar) * (_LISTED_BAR if scan.objects_are_given else 1)
+        bar = PLAUSIBLE * (self.parser.lexicon.share(name) / _USUAL_SHARE) ** 0.8
+        return min(max(bar, _LOWEST_BAR), _HIGHEST_BAR) * (
+            _LISTED_BAR if scan.objects_are_given else 1
+        )
 
     def plausible_targets(self, scan: PreparedScan, query: Query) -> Mask:
         """Mark the objects that may be of the target's kind."""
