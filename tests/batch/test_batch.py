@@ -105,6 +105,11 @@ def test_a_task_that_kills_its_worker_takes_no_other_with_it():
     assert done == {"1 + 1": 2, "2 + 2": 4, "3 + 3": 6}
 
 
+def test_no_ray_cluster_is_ever_started(command, table):
+    status, _, errors = command("batch", table, "--ray", "local")
+    assert status == 2 and "running cluster" in errors
+
+
 def test_two_ray_nodes_survive_the_loss_of_one_and_equal_this_machine(
     command, table, tmp_path, monkeypatch
 ):
