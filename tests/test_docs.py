@@ -62,7 +62,8 @@ def test_the_example_list_of_objects_loads():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, section in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
-        assert (target := page.parent / name if name else page).exists()
+        target = page.parent / name if name else page
+        assert target.exists()
         if section:
             titles = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert section in {re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles}

@@ -7,10 +7,11 @@ from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
 from pruneground.geometry.scan import Scan
 from pruneground.language.description import Description
+from pruneground.loading import load
 from pruneground.perception.detector import Detector
 from pruneground.prepare.prepared import PreparedScan
 from pruneground.result import Match, Pruned, Result
-from pruneground.scene import Scene, load
+from pruneground.scene import Scene
 from pruneground.stages import Choice, Grounder, Pruner, Query, Reformulator
 from pruneground.vlm import Vlm, VlmReply, VlmRequest
 from pruneground.vlm.checking import VlmCheck, check_vlm

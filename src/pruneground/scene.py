@@ -22,9 +22,7 @@ from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
 from pruneground.prepare.boxes import prepare_objects
-from pruneground.prepare.files import prepare_file
 from pruneground.prepare.prepared import Building, PreparedScan
-from pruneground.progress import Progress, silent
 from pruneground.result import Match, Pruned, Result
 from pruneground.spatiallm import Precision
 from pruneground.stages import Grounder, Pruner, Query, Reformulator
@@ -129,7 +127,7 @@ class Scene:
         from pruneground.prepare.preparing import prepare_scan
 
         scan = scan_of(xyz) if is_geometry(xyz) else Scan.from_arrays(xyz, rgb, faces)
-        frame, stages = _parted(options)
+        frame, stages = parted(options)
         models = Models.at(options.get("models"))
         return cls(prepare_scan(scan, models, detector=detector, **frame), **stages)
 
@@ -164,7 +162,7 @@ class Scene:
         cls, objects: Iterable[Mapping[str, Any] | SceneObject], **options: Unpack[OpenOptions]
     ) -> Scene:
         """Use your own detector's boxes, given like the entries of `objects.json`."""
-        (frame, stages), models = _parted(options), Models.at(options.get("models"))
+        (frame, stages), models = parted(options), Models.at(options.get("models"))
         return cls(prepare_objects(ObjectList(objects_from(objects)), models, **frame), **stages)
 
     @property
@@ -323,55 +321,8 @@ def _distinct(matches: Iterable[Match]) -> tuple[Match, ...]:
     return tuple(first.values())
 
 
-def _parted(options: OpenOptions) -> tuple[FrameOptions, SceneOptions]:
+def parted(options: OpenOptions) -> tuple[FrameOptions, SceneOptions]:
+    """Divide keywords into those for alignment and those for `Scene`."""
     stages: Any = dict(options)
     frame: Any = {key: stages.pop(key) for key in FrameOptions.__annotations__ if key in stages}
     return frame, stages
-
-
-def check_options(options: OpenOptions | SceneOptions) -> None:
-    """Refuse a wrong option now, and not once for each scan."""
-    Scene.from_objects([{"label": "chair", "center": [0, 0, 0], "size": [1e-3] * 3}], **options)
-
-
-def load(
-    path: str | Path | Any,
-    *,
-    objects: str | Path | None = None,
-    depth: str | Path | None = None,
-    intrinsics: str | Path | Sequence[float] | None = None,
-    depth_scale: float | None = None,
-    detector: Detector | None = None,
-    progress: Progress = silent,
-    **options: Unpack[OpenOptions],
-) -> Scene:
-    """Open a scan, or an `objects.json` that stands in for one.
-
-    Args:
-        path: A scan file, a colour image, a folder of posed frames, or a JSON list of boxes. An
-            object of trimesh or Open3D goes to `Scene.from_points`.
-        objects: A JSON list of boxes in the scan's frame, to use in place of detection.
-        depth: The depth image that goes with a colour image.
-        intrinsics: The camera's fx, fy, cx and cy, or a file that holds them.
-        depth_scale: The depth image's units in a metre.
-        detector: Your own detector. Its results are not cached.
-        progress: Told how far preparing has come.
-        **options: `up`, `unit` and `one_room`, and the stages and other keywords of `Scene`.
-
-    Raises:
-        InputError: If a file cannot be used.
-    """
-    if is_geometry(path) and objects is None:
-        return Scene.from_points(path, detector=detector, **options)
-    frame, stages = _parted(options)
-    building = prepare_file(
-        Path(path),
-        objects_path=None if objects is None else Path(objects),
-        detector=detector,
-        models=Models.at(options.get("models")),
-        frame=frame,
-        camera={"depth": depth, "intrinsics": intrinsics, "depth_scale": depth_scale},
-        use_cache=options.get("cache", True),
-        progress=progress,
-    )
-    return Scene(building, **stages)

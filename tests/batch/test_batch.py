@@ -10,7 +10,7 @@ from filelock import FileLock
 import pruneground
 from pruneground.batch.running import answers
 from pruneground.batch.table import read_rows
-from pruneground.batch.workers import WorkerLostError, Workers
+from pruneground.workers import WorkerLostError, Workers
 
 SENTENCES = ("the chair closest to the window", "the plant in the corner", "the red chair")
 
@@ -103,6 +103,11 @@ def test_a_task_that_kills_its_worker_takes_no_other_with_it():
     done = dict(Workers(2).each(eval, ["1 + 1", "__import__('os')._exit(1)", "2 + 2", "3 + 3"]))
     assert isinstance(done.pop("__import__('os')._exit(1)"), WorkerLostError)
     assert done == {"1 + 1": 2, "2 + 2": 4, "3 + 3": 6}
+
+
+def test_an_id_with_a_hash_is_no_comment(tmp_path):
+    (path := tmp_path / "t.csv").write_text("# Monday\nid,scan,query\n#1,a.ply,the cup\n# done\n")
+    assert [(row.heading()["id"], row.query) for row in read_rows(path)] == [("#1", "the cup")]
 
 
 def test_no_ray_cluster_is_ever_started(command, table):

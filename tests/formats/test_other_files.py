@@ -4,9 +4,9 @@ import pytest
 
 from pruneground import InputError
 from pruneground.formats.objects_json import MAX_OBJECTS, parse_objects
-from pruneground.formats.output import replacing
 from pruneground.formats.reading import encoding_of
 from pruneground.formats.sentences import read_sentences
+from pruneground.output import replacing
 
 CHAIR = {
     "id": 7,

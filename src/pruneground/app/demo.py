@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from pruneground.app import saving, terminal
-from pruneground.scene import load
+from pruneground.loading import load
 from pruneground.synthetic.rooms import demo_room
 
 SENTENCES = (

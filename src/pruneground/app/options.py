@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
 
+from pruneground.app import terminal
 from pruneground.errors import InputError
 from pruneground.spatiallm import Precision
 from pruneground.vlm.settings import Boxes, Rewrite
 
 if TYPE_CHECKING:
-    from pruneground.batch.workers import Workers
+    from pruneground.evaluation.dataset import Dataset
     from pruneground.scene import SceneOptions
+    from pruneground.workers import Workers
 
 _MOST_WORKERS = 16
 _Command: TypeAlias = Callable[..., None]
@@ -28,6 +30,14 @@ ScanPath = Annotated[
         metavar="SCAN", help="A scan file, an image, a folder of frames, or objects.json."
     ),
 ]
+DataPath = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A folder of labelled scans and sentences.")
+]
+Fold = Annotated[
+    int | None,
+    typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
+]
+Split = Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 WorkerCount = Annotated[
     int | None,
@@ -147,6 +157,16 @@ def _source_options(
     return dict(locals())
 
 
+def open_data(folder: Path, fold: int | None) -> "Dataset":
+    """Open a data folder, and say what it lacks."""
+    from pruneground.evaluation.dataset import Dataset
+
+    data = Dataset(folder, fold)
+    for note in data.notes:
+        terminal.remark(note)
+    return data
+
+
 def needs_points(options: "SceneOptions") -> bool:
     """Whether a large model is to look at the scan. Bare boxes would show it nothing."""
     looks = options.get("vlm") or options.get("open_vocabulary")
@@ -155,8 +175,8 @@ def needs_points(options: "SceneOptions") -> bool:
 
 def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> "Workers":
     """By default a large model runs in this process alone, since each worker would load its own."""
-    from pruneground.batch.workers import Workers
     from pruneground.threads import CORES
+    from pruneground.workers import Workers
 
     return Workers(count or (0 if needs_points(options) else min(CORES, _MOST_WORKERS)), ray)
 

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pruneground.batch.running import Answer, outcome
 from pruneground.batch.table import Row
 from pruneground.errors import InputError
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 
 _START = b'{"row": '
 

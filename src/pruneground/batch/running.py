@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from pruneground.batch.table import Row
-from pruneground.batch.workers import WorkerLostError, Workers
 from pruneground.errors import InputError, MissingExtraError, VlmError, one_line
-from pruneground.scene import OpenOptions, Scene, load
+from pruneground.loading import load
+from pruneground.scene import OpenOptions, Scene
+from pruneground.workers import WorkerLostError, Workers
 
 Answer: TypeAlias = dict[str, Any]
 

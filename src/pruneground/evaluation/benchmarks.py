@@ -8,7 +8,6 @@ from pathlib import Path
 from random import Random
 from typing import TypeAlias, Unpack
 
-from pruneground.batch.workers import Workers
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset
 from pruneground.evaluation.inputs import INPUTS, Source, sources
@@ -16,14 +15,16 @@ from pruneground.evaluation.metrics import Rate, rate
 from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask
 from pruneground.evaluation.records import NO_TARGET, Sentence
 from pruneground.evaluation.submissions import write_predictions
-from pruneground.formats.output import make_folder
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import Parser
 from pruneground.language.words import noun_key
+from pruneground.loading import check_options
 from pruneground.models import Models
+from pruneground.output import make_folder
 from pruneground.progress import Progress, silent
-from pruneground.scene import SceneOptions, check_options
+from pruneground.scene import SceneOptions
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
+from pruneground.workers import Workers
 
 _Measures: TypeAlias = dict[str, Callable[[Outcome], float]]
 

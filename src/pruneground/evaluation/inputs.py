@@ -11,8 +11,9 @@ import numpy as np
 from pruneground.evaluation.dataset import Dataset, is_scannets, read_labelled
 from pruneground.evaluation.shapes import even_out
 from pruneground.geometry.objects import SceneObject
+from pruneground.loading import load
 from pruneground.models import Models
-from pruneground.scene import Scene, SceneOptions, load
+from pruneground.scene import Scene, SceneOptions
 
 INPUTS = ("scans", "colourless", "shapes", "detections", "boxes", "unlabelled", "boxed-scans")
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pruneground.batch.workers import WorkerLostError, Workers
 from pruneground.errors import MissingExtraError, VlmError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.inputs import Source
@@ -26,6 +25,7 @@ from pruneground.progress import Progress, silent
 from pruneground.result import Match, Result
 from pruneground.scene import Scene
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT, PLAUSIBLE, Scorer
+from pruneground.workers import WorkerLostError, Workers
 
 LOOSE, TIGHT = 0.25, 0.5  # IoU
 FAULTS = (

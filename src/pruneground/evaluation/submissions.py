@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from pruneground.evaluation.outcomes import Outcome
-from pruneground.formats.output import inert, replacing, safe_name
 from pruneground.geometry.arrays import rounded
+from pruneground.output import inert, replacing, safe_name
 
 # ScanRefer goes round the top of a box, and then round its bottom.
 _CORNERS = np.array([(x, y, z) for z in (1, -1) for x, y in ((1, 1), (1, -1), (-1, -1), (-1, 1))])

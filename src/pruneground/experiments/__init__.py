@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from pruneground.errors import InputError, needing
 from pruneground.experiments.lab import Lab
 from pruneground.experiments.report import Table, save
-from pruneground.formats.output import make_folder
-from pruneground.scene import check_options
+from pruneground.loading import check_options
+from pruneground.output import make_folder
 
 
 def run_experiments(lab: Lab, names: Collection[str]) -> Iterator[Table]:

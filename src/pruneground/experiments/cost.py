@@ -13,11 +13,11 @@ from typing import Any
 
 import psutil
 
-from pruneground.batch.workers import WorkerLostError, Workers
 from pruneground.evaluation.inputs import sources
 from pruneground.experiments.lab import Lab
 from pruneground.experiments.report import Row, Table
 from pruneground.scene import Scene, SceneOptions
+from pruneground.workers import WorkerLostError, Workers
 
 _ROOMS, _SENTENCES = 3, 20  # and sentences in each
 _METHODS = {"pruner": "prune", "reformulator": "reformulate", "grounder": "ground"}

@@ -6,7 +6,6 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple, Unpack
 
-from pruneground.batch.workers import Workers
 from pruneground.evaluation.benchmarks import BY_IDENTITY, askable
 from pruneground.evaluation.dataset import Dataset
 from pruneground.evaluation.inputs import Source, sources
@@ -16,6 +15,7 @@ from pruneground.evaluation.records import Sentence
 from pruneground.models import Models
 from pruneground.progress import Progress, silent
 from pruneground.scene import SceneOptions
+from pruneground.workers import Workers
 
 WITH_POINTS = ("scans", "boxed-scans")
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pruneground.evaluation.metrics import Rate
 from pruneground.experiments.report import Cell, Row, Table
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 
 
 def draw(table: Table, path: Path) -> None:

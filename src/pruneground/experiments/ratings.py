@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -69,13 +71,14 @@ def _read_marks(path: Path, descriptions: Sequence[str]) -> Floats:
     names = [tables.plain_name(name) for name in table.names] if table else []
     wanted = [tables.plain_name(name) for name in ("row", *CRITERIA)]
     marks, seen = np.full((len(descriptions), len(CRITERIA)), np.nan), set()
+    texts = dict(enumerate(map(_letters, descriptions), 1))
     with naming(path):
         if table is None or not {*wanted} <= {*names}:
             raise InputError(f"expected the columns row, description, {', '.join(CRITERIA)}")
         for row in table.rows:
             label, *cells = (row[names.index(name)].strip() for name in wanted)
             number = _whole(label) or 0
-            if [*map(_letters, descriptions[number - 1 : number])] != [_letters(row[table.place])]:
+            if texts.get(number) != _letters(row[table.place]):
                 raise InputError(f"row {label[:20]!r} is not a row of this study")
             if number in seen:
                 raise InputError(f"row {number} is there twice")
@@ -90,9 +93,12 @@ def _read_marks(path: Path, descriptions: Sequence[str]) -> Floats:
 
 
 def _whole(cell: str) -> int | None:
-    return int(found[1]) if (found := re.fullmatch(r"([0-9]{1,9})([.,]0*)?", cell)) else None
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", "."))).is_integer():
+            return int(number)
+    return None
 
 
 def _letters(text: str) -> str:
     """Spreadsheets change quotes, case and accents."""
-    return re.sub("[^a-z]", "", text.lower())
+    return re.sub("[^a-z]", "", normalize("NFKD", text).lower())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from pruneground.evaluation.metrics import Rate
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 
 Cell: TypeAlias = str | int | float | Rate | None
 Row: TypeAlias = dict[str, Cell]

@@ -18,8 +18,8 @@ from pruneground.evaluation.records import Sentence
 from pruneground.experiments.lab import WITH_POINTS, Lab
 from pruneground.experiments.ratings import CRITERIA, KEY
 from pruneground.experiments.report import Row, Table
-from pruneground.formats.output import inert, make_folder, replacing
 from pruneground.geometry.region import Region
+from pruneground.output import inert, make_folder, replacing
 from pruneground.pictures.answer import answer_panels
 from pruneground.result import Match
 from pruneground.scene import Scene, SceneOptions

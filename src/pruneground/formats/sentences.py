@@ -19,7 +19,8 @@ def read_sentences(path: Path) -> list[str]:
         elif table := Table.under_header(text) if is_table else Table.under_header(text, 1):
             entries = [row[table.place] for row in table.rows]
         else:
-            entries = _without_header(lines_of(text)) if is_table else lines_of(text)
+            lines = lines_of(text, is_table=is_table)
+            entries = _without_header(lines) if is_table else lines
         sentences = [" ".join(entry.split()) for entry in entries if any(map(str.isalpha, entry))]
         if not sentences:
             raise InputError("the file holds no sentences")

@@ -27,9 +27,13 @@ def sentence_column(names: Iterable[str]) -> int | None:
     return next((plain.index(name) for name in SENTENCE_NAMES if name in plain), None)
 
 
-def lines_of(text: str) -> list[str]:
-    """Return the lines without comments, and without Excel's hint at the separator."""
-    return [line for line in io.StringIO(text, None) if not line.lstrip().startswith(("#", "sep="))]
+def lines_of(text: str, *, is_table: bool = True) -> list[str]:
+    """Return the lines without comments, and without Excel's hint at the separator.
+
+    A table's row may start with "#12" or "#N/A", so there a comment needs a space.
+    """
+    comment = re.compile(r"\s*(#+(\s|$)|sep=)" if is_table else r"\s*#")
+    return [line for line in io.StringIO(text, None) if not comment.match(line)]
 
 
 def rows_of(lines: list[str], separator: str) -> list[list[str]]:

@@ -12,7 +12,7 @@ import numpy as np
 from pruneground.errors import InputError
 from pruneground.formats.columns import axis_names, from_named, from_unnamed
 from pruneground.formats.reading import check_promise, encoding_of
-from pruneground.geometry.scan import MAX_POINTS, Scan
+from pruneground.geometry.scan import Scan, check_count
 
 _HEAD_LINES, _LONGEST_LINE = 200, 10_000
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | re.ASCII)
@@ -152,8 +152,7 @@ class _Rows:
             line = dialect.plain(line)
             if hole and separator and (separator * 2 in line or separator in (line[0], line[-1])):
                 line = hole.sub("nan", line)
-            if (count := count + 1) > MAX_POINTS:
-                raise InputError(f"the scan has more than {MAX_POINTS:,} points")
+            check_count(count := count + 1)
             yield line
         if not count:
             raise InputError("the scan holds no points")

@@ -9,7 +9,8 @@ from typing import Any
 from pruneground.errors import InputError
 from pruneground.formats import SCAN_READERS
 from pruneground.hosting.shelf import Shelf
-from pruneground.scene import Scene, SceneOptions, load
+from pruneground.loading import load
+from pruneground.scene import Scene, SceneOptions
 
 _FILES = ("path", "objects", "depth")
 _UNLISTED = (".txt", ".csv", ".tsv", ".bin")  # these are rarely scans

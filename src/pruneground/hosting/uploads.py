@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from pruneground.batch.workers import Processes
 from pruneground.errors import InputError
-from pruneground.formats.output import replacing, safe_name
 from pruneground.formats.reading import without_folder
 from pruneground.hosting.shelf import Shelf
-from pruneground.scene import Scene, SceneOptions, load
+from pruneground.loading import load
+from pruneground.output import replacing, safe_name
+from pruneground.scene import Scene, SceneOptions
+from pruneground.workers import Processes
 
 FORMAT = 1
 _ID = re.compile("[0-9a-f]{24}")

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from pruneground.formats.cache import cache_folder, caching
+from pruneground.caching import cache_folder, caching
 from pruneground.formats.reading import References
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame

@@ -13,8 +13,8 @@ from pruneground.alignment.sketch import candidate_ups, sketch
 from pruneground.alignment.walls import floor_height
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out
-from pruneground.formats.output import replacing
 from pruneground.geometry.arrays import Floats, softmax, spread_sample
+from pruneground.output import replacing
 from pruneground.synthetic.layouts import random_room
 from pruneground.training.captures import as_blocks, captured
 from pruneground.training.fitting import export, fit

@@ -15,7 +15,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 from pruneground.training.muon import Muon
 from pruneground.training.run import Run
 

@@ -12,13 +12,13 @@ from pruneground.alignment.walls import floor_height
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out, paint
-from pruneground.formats.output import replacing
 from pruneground.geometry.arrays import Floats, Ints, bounds
 from pruneground.geometry.box import turn_about_z
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.surface import VOXEL, thin
 from pruneground.language.words import noun_key
+from pruneground.output import replacing
 from pruneground.perception.patches import Patches, describe_patches
 from pruneground.synthetic.furniture import KINDS
 from pruneground.synthetic.layouts import random_room

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pruneground.errors import InputError
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 from pruneground.progress import Progress
 
 

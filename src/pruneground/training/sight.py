@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.records import room_of
-from pruneground.formats.output import replacing
 from pruneground.geometry.arrays import Floats, softmax
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.parser import Parser
 from pruneground.models import Models
+from pruneground.output import replacing
 from pruneground.prepare.preparing import prepare_scan
 from pruneground.sight.calibration import Calibration
 from pruneground.stages.ground.looks import Looks

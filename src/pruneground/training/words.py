@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from pruneground.evaluation.dataset import Dataset
-from pruneground.formats.output import replacing
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.words import noun_key, tokenize
+from pruneground.output import replacing
 from pruneground.training.run import Run
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

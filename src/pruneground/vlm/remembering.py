@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from pruneground.formats.cache import cache_folder, caching
+from pruneground.caching import cache_folder, caching
 from pruneground.vlm import Vlm, VlmReply, VlmRequest
 
 

@@ -48,8 +48,8 @@ def batch(
     from pruneground.batch.journal import journal
     from pruneground.batch.running import answers, outcome
     from pruneground.batch.table import read_rows
-    from pruneground.formats.output import check_output
-    from pruneground.scene import check_options
+    from pruneground.loading import check_options
+    from pruneground.output import check_output
 
     rows, shared = read_rows(table), cast("OpenOptions", {**options, **source})
     if output:

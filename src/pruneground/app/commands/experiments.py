@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pruneground.app import terminal
-from pruneground.app.commands.learning import DataPath, Fold, Split, open_data
 from pruneground.app.options import (
+    DataPath,
+    Fold,
     RayAddress,
+    Split,
     WorkerCount,
     needs_points,
+    open_data,
     with_scene_options,
     workers_for,
 )

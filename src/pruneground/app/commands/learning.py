@@ -10,28 +10,23 @@ import typer
 from pruneground.app import terminal
 from pruneground.app.options import (
     AsJson,
+    DataPath,
+    Fold,
     RayAddress,
+    Split,
     WorkerCount,
     needs_points,
+    open_data,
     with_scene_options,
     workers_for,
 )
 from pruneground.errors import needing
 
 if TYPE_CHECKING:
-    from pruneground.evaluation.dataset import Dataset
     from pruneground.scene import SceneOptions
 
 app = typer.Typer()
 
-DataPath = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A folder of labelled scans and sentences.")
-]
-Fold = Annotated[
-    int | None,
-    typer.Option(min=1, max=5, metavar="1..5", help="Hold out this fifth of the training rooms."),
-]
-Split = Annotated[str, typer.Option(metavar="NAME", help="The split to measure on.")]
 Length = Annotated[
     float, typer.Option(min=0.0001, metavar="FACTOR", help="Scale the number of training steps.")
 ]
@@ -54,16 +49,6 @@ class Model(StrEnum):
     LANGUAGE = "language"
     ALIGNER = "aligner"
     SIGHT = "sight"
-
-
-def open_data(folder: Path, fold: int | None) -> "Dataset":
-    """Open a data folder, and say what it lacks."""
-    from pruneground.evaluation.dataset import Dataset
-
-    data = Dataset(folder, fold)
-    for note in data.notes:
-        terminal.remark(note)
-    return data
 
 
 @app.command("eval")

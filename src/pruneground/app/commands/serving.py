@@ -91,7 +91,7 @@ def serve(
     with needing("serve", "the HTTP service"):
         from pruneground.app import service
         from pruneground.hosting.uploads import Uploads
-    from pruneground.scene import check_options
+    from pruneground.loading import check_options
 
     check_options(options)
     uploads = Uploads(store or user_data_path("pruneground") / "scenes", memory * _MB, options)
@@ -113,7 +113,7 @@ def mcp(
     with needing("mcp", "the MCP server"):
         from pruneground.app.mcp_server import create_server
         from pruneground.hosting.folders import Folders
-    from pruneground.scene import check_options
+    from pruneground.loading import check_options
 
     check_options(options)
     create_server(Folders(folders, memory * _MB, options)).run()

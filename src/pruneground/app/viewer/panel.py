@@ -16,12 +16,13 @@ import viser
 from pruneground.app import terminal
 from pruneground.app.viewer.stage import Stage
 from pruneground.errors import one_line
-from pruneground.formats.output import safe_name
 from pruneground.formats.ply import write_ply
 from pruneground.formats.reading import without_folder
+from pruneground.loading import load
+from pruneground.output import safe_name
 from pruneground.pictures.marks import ANCHOR, MATCH
 from pruneground.result import Match, Result
-from pruneground.scene import Scene, SceneOptions, load
+from pruneground.scene import Scene, SceneOptions
 
 _PAUSE = 0.2  # seconds without a key, after which a sentence is answered
 _MOST_BUTTONS = 12

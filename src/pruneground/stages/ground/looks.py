@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pruneground.caching import cache_folder, caching
 from pruneground.errors import needing
-from pruneground.formats.cache import cache_folder, caching
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan

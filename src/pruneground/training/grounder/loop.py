@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from torch import nn
 
 from pruneground.errors import InputError
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 from pruneground.training.grounder.losses import Learner
 from pruneground.training.grounder.recipes import Recipe
 from pruneground.training.grounder.samples import Sample

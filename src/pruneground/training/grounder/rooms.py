@@ -18,7 +18,6 @@ from pruneground.errors import InputError, VlmError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.shapes import even_out, paint
 from pruneground.formats import read_scan
-from pruneground.formats.output import replacing
 from pruneground.formats.reading import naming, read_bytes
 from pruneground.geometry.arrays import Ints
 from pruneground.geometry.box import Box
@@ -28,6 +27,7 @@ from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import one_per_voxel
 from pruneground.language.parser import Parser
 from pruneground.models import Models
+from pruneground.output import replacing
 from pruneground.scene import Scene, SceneOptions
 from pruneground.spatiallm.layouts import Entity, parse_layout
 from pruneground.spatiallm.prompts import class_name, wording_of

@@ -140,7 +140,9 @@ class Workers:
 @contextmanager
 def _on_ray(address: str) -> Iterator[_Submit]:
     if address == "local":  # Ray would start a cluster that listens on every interface
-        raise InputError("--ray takes a running cluster's address; without it, this machine is used")
+        raise InputError(
+            "--ray takes a running cluster's address; without it, this machine is used"
+        )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     with needing("ray", "a Ray cluster"):
         import ray

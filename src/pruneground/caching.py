@@ -10,7 +10,7 @@ from typing import BinaryIO
 from platformdirs import user_cache_path
 
 from pruneground.errors import InputError
-from pruneground.formats.output import replacing
+from pruneground.output import replacing
 
 
 def cache_folder() -> Path:
