@@ -118,6 +118,21 @@ def measure(data: Dataset, scans: dict[str, Scan], variant: Variant) -> tuple[fl
     return 100 * float(np.mean(right)), errors
 
 
+def pieces(scans: dict[str, Scan]) -> None:
+    """Count how often up is misjudged in pieces from 1.4 to 2.6 m across."""
+    random, wrong = np.random.default_rng(0), []
+    for xyz in [scan.xyz for scan in scans.values()] * 5:
+        apart = np.abs(xyz - random.choice(xyz))[:, :2].max(axis=1)
+        piece = Scan(xyz[apart < random.uniform(0.7, 1.3)])
+        turns = (np.eye(3), Rotation.random(rng=random).as_matrix())
+        found = (pruneground.Scene.from_points(piece.xyz @ turn).prepared.frame for turn in turns)
+        wrong.append(
+            [f.up @ t[2] < np.cos(np.radians(10)) for f, t in zip(found, turns, strict=True)]
+        )
+    level, tumbled = np.sum(wrong, axis=0)
+    print(f"Of {len(wrong)} small pieces, up is wrong in {level}, and in {tumbled} once turned")
+
+
 def main(data: Dataset) -> int:
     scans = {name: read_scan(path) for name, path in data.scans("val").items()}
     meshes = {name: scan for name, scan in scans.items() if scan.faces is not None}
@@ -132,6 +147,7 @@ def main(data: Dataset) -> int:
             print(f"  {name:24}{accuracy:5.1f}  {errors}", flush=True)
         print(f"  mean loss {np.mean(losses):.1f}, worst {max(losses):.1f}")
         passed &= np.mean(losses) <= MEAN_LOSS and max(losses) <= WORST_LOSS
+    pieces(scans)
     print("Within the limits" if passed else "Over the limits")
     return not passed
 

@@ -143,3 +143,9 @@ def test_overrides_are_read_as_people_type_them():
     for read, bad in ((up_from, "w"), (up_from, "0,0,0"), (unit_from, "yard"), (unit_from, "nan")):
         with pytest.raises(InputError, match=bad):
             read(bad)
+
+
+@pytest.mark.parametrize("size", [(70, 2, 1), (5, 4, 2.5), (1, 1, 1)])
+def test_points_that_show_no_surfaces_are_left_as_they_are(size):
+    xyz = np.random.default_rng(0).uniform(0, size, (5000, 3))
+    assert Scene.from_points(xyz).prepared.frame.to_dict() == Frame().to_dict()

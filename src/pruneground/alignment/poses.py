@@ -13,6 +13,7 @@ from pruneground.geometry.scan import Declared
 from pruneground.models import Models
 
 _FEWEST_POINTS, _THINNEST = 1000, 0.004
+_FOG = 0.07  # the mean flatness below which points show no surfaces
 _UNIT_PRIORS = {1.0: 0.8, 0.01: 0.03, 0.001: 0.04, 0.0254: 0.01, 0.3048: 0.02}
 _ANY_UNIT_PRIOR = 0.03  # for each factor of e
 # The aligner knows homes and offices. Of other places it may misjudge the size by a third or more.
@@ -38,13 +39,16 @@ def plausible_poses(
     """Return the poses that fit evenly spread points, best first. `up` and `unit` are certain."""
     if up is not None and unit is not None:
         return [Pose(up, unit)]
+    stated = np.array(declared.up or (0, 0, 1), float) if up is None else up
+    unjudged = [Pose(stated, unit or _unit_by_span(sample, declared))]
     if not _shows_a_space(sample):
-        stated = np.array(declared.up or (0, 0, 1), float)
-        return [Pose(stated if up is None else up, unit or _unit_by_span(sample, declared))]
-    whole = sketch(sample)
+        return unjudged
+    whole = close = sketch(sample)
     poses = _judged(whole, declared, models, up, unit)
     if (window := few_rooms(sample, poses[0])) is not sample:
-        poses = _judged(sketch(window), declared, models, up, unit)
+        poses = _judged(close := sketch(window), declared, models, up, unit)
+    if close.flatness.mean() < _FOG:
+        return unjudged
     if up is not None:
         return poses
     return [pose._replace(up=_levelled(pose, whole)) for pose in poses]
@@ -147,7 +151,4 @@ def _levelled(pose: Pose, whole: Sketch) -> Floats:
     span = np.ptp(whole.xyz, axis=0).max() * whole.unit * pose.metres_per_unit
     tilt = np.arccos(np.minimum(up @ axis, 1))
     is_level = tilt < np.clip(_LEVEL_WITHIN / span, np.radians(0.4), _LEVEL_ENOUGH)
-    # Without level or upright planes, a slight tilt is noise.
-    along = np.abs(whole.normals @ up)
-    is_level |= tilt < 3 * _LEVEL_ENOUGH and ((along < 0.09) | (along > 0.996)).mean() < 0.18
     return axis + 0.0 if is_level and np.abs(axis).sum() == 1 else up

@@ -1,5 +1,6 @@
 """The HTTP service."""
 
+import json
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
@@ -24,6 +25,7 @@ from pruneground.app.saving import encoded
 from pruneground.errors import InputError
 from pruneground.formats.rgbd import parse_intrinsics
 from pruneground.hosting.uploads import UnknownSceneError, Upload, Uploads
+from pruneground.result import Pruned
 from pruneground.scene import Scene
 
 _Done = TypeVar("_Done")
@@ -70,6 +72,9 @@ def _routes(uploads: Uploads) -> APIRouter:
 
     async def run(work: Callable[[], _Done], limiter: CapacityLimiter) -> _Done:
         return await to_thread.run_sync(work, limiter=limiter)
+
+    async def ask(method: Callable[..., _Done], question: schemas.Question) -> _Done:
+        return await run(lambda: method(question.query, viewpoint=question.viewpoint), answering)
 
     async def scene_of(identifier: _Id) -> Scene:
         return uploads.held(identifier) or await run(lambda: uploads.scene(identifier), preparing)
@@ -119,20 +124,14 @@ def _routes(uploads: Uploads) -> APIRouter:
         uploads.delete(identifier)
 
     @router.post("/{id}/ground", response_model=schemas.Result)
-    async def ground(question: schemas.Question, scene: Opened) -> dict[str, Any]:
+    async def ground(question: schemas.Question, scene: Opened) -> Response:
         """Find the object that a sentence means."""
-        asked = await run(
-            lambda: scene.ground(question.query, viewpoint=question.viewpoint), answering
-        )
-        return asked.to_dict()
+        return _as_json(await ask(scene.ground, question))
 
     @router.post("/{id}/prune", response_model=schemas.Pruned)
-    async def prune(question: schemas.Question, scene: Opened) -> dict[str, Any]:
+    async def prune(question: schemas.Question, scene: Opened) -> Response:
         """Find the region that a sentence is about."""
-        asked = await run(
-            lambda: scene.pruning(question.query, viewpoint=question.viewpoint), answering
-        )
-        return asked.to_dict()
+        return _as_json(await ask(scene.pruning, question))
 
     @router.get("/{id}/objects", response_model=schemas.Objects)
     def objects(scene: Opened) -> dict[str, Any]:
@@ -143,14 +142,17 @@ def _routes(uploads: Uploads) -> APIRouter:
     )
     async def picture(question: Annotated[schemas.Question, Query()], scene: Opened) -> Response:
         """Draw the answer to a sentence."""
-        result = await run(
-            lambda: scene.ground(question.query, viewpoint=question.viewpoint), answering
-        )
+        result = await ask(scene.ground, question)
         return Response(
             await run(lambda: encoded(scene.picture(result)), drawing), media_type="image/png"
         )
 
     return router
+
+
+def _as_json(answer: Pruned) -> Response:
+    """Spare an answer FastAPI's check against its schema, which the tests make."""
+    return Response(json.dumps(answer.to_dict()), media_type="application/json")
 
 
 def _bad_input(request: Request, error: Exception) -> Response:
