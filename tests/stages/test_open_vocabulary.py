@@ -48,7 +48,7 @@ def with_magenta(living_room, label, place=0):
     return Scene.from_points(scan.xyz, rgb, open_vocabulary=True), item
 
 
-def test_an_unknown_noun_is_found_by_its_looks_and_each_object_is_seen_once(living_room, encoder):
+def test_an_unknown_noun_is_found_by_its_looks_and_each_side_is_seen_once(living_room, encoder):
     scene, item = with_magenta(living_room, "trash can")
     result = scene.ground("the zorblat")
     assert result.found and result.matches[0].label == "zorblat"
@@ -58,14 +58,27 @@ def test_an_unknown_noun_is_found_by_its_looks_and_each_object_is_seen_once(livi
     seen, missing = encoder.seen, scene.ground("the giraffe")
     assert not missing.found and missing.notes == ("No giraffe was recognised in the scene.",)
     assert with_magenta(living_room, "trash can")[0].ground("the zorblat").found
-    assert encoder.seen == seen
+    assert seen <= encoder.seen <= seen + 8  # two more sides of four objects
+    seen = encoder.seen
+    assert not scene.ground("the giraffe").found and encoder.seen == seen
+
+
+def test_one_deceiving_side_does_not_decide(encoder):
+    calibration, noun = encoder.calibration, encoder.unrelated[0]
+    shown = np.array([[0, 1, 1], [1, -1, -1], [-9, 9, 9]]) * 0.08
+
+    def look(rows, rank):
+        return calibration.typical + shown[rows, rank, None] * noun
+
+    odds = calibration.odds(look, 3, noun, np.ones(len(calibration.labels), bool))
+    assert (calibration.chances(odds) > 0).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("place", [0, 1])
 def test_an_adjective_is_judged_by_sight_among_few_objects(living_room, encoder, place):
     scene, item = with_magenta(living_room, "chair", place)
     assert item.box.contains(scene.ground("the fancy chair").meant[0].box.center[None])[0]
-    assert encoder.seen < len(scene.objects) / 2
+    assert encoder.seen - 8 < len(scene.objects) / 2
 
 
 def test_without_points_it_says_so_and_answers(objects_file, encoder):

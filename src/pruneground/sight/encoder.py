@@ -55,7 +55,7 @@ class Encoder:
 
     def _load(self, kind: Any) -> Any:
         # Loading one tower reports every weight of the other as unexpected.
-        verbosity = logging.get_verbosity()
+        verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
@@ -67,6 +67,8 @@ class Encoder:
             ) from error
         finally:
             logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
 
 
 def _unit(vectors: torch.Tensor) -> Floats:

@@ -18,8 +18,8 @@ _BACKGROUND = 235
 _TRIAL_SIDE = 32
 
 
-def portrait(model: Model, box: Box, room: Box) -> Bytes:
-    """Return the clearest of eight views, with the object's close surroundings."""
+def portrait(model: Model, box: Box, room: Box, rank: int = 0) -> Bytes:
+    """Return the clearest of eight views, or the one of that `rank`, with close surroundings."""
     near = box.contains(model.centers, _CONTEXT)
     own = near.copy()
     own[near] = box.contains(model.centers[near], 0.01)
@@ -35,6 +35,6 @@ def portrait(model: Model, box: Box, room: Box) -> Bytes:
     def merit(angle: float) -> float:
         return clarity(model, camera(angle, _TRIAL_SIDE), own, near) * favour(angle, preferred)
 
-    best = max(np.radians(np.arange(15, 360, 45)), key=merit)
-    drawn = render(model, camera(best, 2 * SIDE), near, _BACKGROUND).rgb
+    angles = sorted(np.radians(np.arange(15, 360, 45)), key=merit, reverse=True)
+    drawn = render(model, camera(angles[rank], 2 * SIDE), near, _BACKGROUND).rgb
     return np.asarray(Image.fromarray(drawn).reduce(2))

@@ -1,5 +1,6 @@
 """Calibrate the open vocabulary on the true objects of the training scans."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy.optimize import minimize
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.records import room_of
-from pruneground.geometry.arrays import Floats, softmax
+from pruneground.geometry.arrays import Floats, Ints, softmax
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.parser import Parser
 from pruneground.models import Models
 from pruneground.output import replacing
 from pruneground.prepare.preparing import prepare_scan
-from pruneground.sight.calibration import Calibration
+from pruneground.sight.calibration import SIDES, Calibration
 from pruneground.stages.ground.looks import Looks
 from pruneground.stages.scoring.scorer import ACCEPTABLE_FIT
 from pruneground.training.rooms import common_labels, label_numbers
@@ -36,11 +37,13 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
         ).rooms
         things = [item for item in scan.objects if item.label not in STRUCTURE]
         if things and scan.points is not None and scan.points.rgb is not None:
-            rooms.append((looks.of_objects(scan, things), label_numbers(things, labels)))
+            sides = np.stack([looks.of_objects(scan, things, rank) for rank in range(SIDES)], 1)
+            rooms.append((sides, label_numbers(things, labels)))
     if not rooms:
         raise InputError(f"{data.root} has no coloured scans in scans/train")
 
-    pictures, truth = map(np.concatenate, zip(*rooms, strict=True))
+    sides, truth = map(np.concatenate, zip(*rooms, strict=True))
+    pictures = sides[:, 0]
     every = np.concatenate([label_numbers(data.objects[s], labels) for s in data.scenes("train")])
     counts = np.sqrt(np.bincount(every, minlength=len(labels)) + 1)
     vectors = looks.of_phrases(labels).astype(np.float16)
@@ -59,8 +62,14 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     for label, vector in zip(labels, vectors, strict=True):
         rivals = lexicon.fits(label, fitted.labels)[:, 0] < ACCEPTABLE_FIT
         lacking = (own for own, kinds in rooms if rivals[kinds].all())
-        false_alarms += [fitted.odds(own, vector, rivals).max() for own in lacking]
+        false_alarms += [
+            fitted.odds(partial(_seen, own), len(own), vector, rivals).max() for own in lacking
+        ]
     fitted = fitted._replace(threshold=float(np.quantile(false_alarms, _ABSENT_REFUSED)))
     arrays: dict[str, Any] = fitted._asdict()
     with replacing(run.output / "sight.npz") as file:
         np.savez(file, **arrays)
+
+
+def _seen(sides: Floats, rows: Ints, rank: int) -> Floats:
+    return sides[rows, rank]

@@ -66,7 +66,11 @@ class SightedGrounder:
     def _look(self, scan: PreparedScan, query: Query, rows: Ints) -> tuple[Floats, Floats]:
         """Return each object's chance of the target's kind, and a logit for its adjectives."""
         calibration, target = self.calibration, query.parse.mentions[query.parse.target]
-        pictures = self.looks.of_objects(scan, [scan.objects[row] for row in rows])
+
+        def look(places: Ints, rank: int) -> Floats:
+            return self.looks.of_objects(scan, [scan.objects[row] for row in rows[places]], rank)
+
+        pictures = look(np.arange(len(rows)), 0)
         if pictures.shape[1] != len(calibration.typical):
             raise InputError(f"the open vocabulary was fitted to {calibration.model}")
         adjectives = [word for word in target.adjectives if not word.startswith("not ")]
@@ -75,7 +79,7 @@ class SightedGrounder:
         if target.name in ANYTHING:
             return np.zeros(len(rows)), merits
         fits = self.grounder.scorer.parser.lexicon.fits(target.name, calibration.labels)[:, 0]
-        odds = calibration.odds(pictures, noun, fits < ACCEPTABLE_FIT)
+        odds = calibration.odds(look, len(rows), noun, fits < ACCEPTABLE_FIT)
         return calibration.chances(odds), merits
 
     def _searched(self, scan: PreparedScan, query: Query, inside: Mask) -> Ints:

@@ -36,8 +36,10 @@ class Looks:
         """Return (phrases, width) unit vectors."""
         return self._kept(phrases, phrases, lambda new: self._encoder.phrases(new))
 
-    def of_objects(self, scan: PreparedScan, objects: Sequence[SceneObject]) -> Floats:
-        """Return (objects, width) unit vectors. The scan must have coloured points."""
+    def of_objects(
+        self, scan: PreparedScan, objects: Sequence[SceneObject], rank: int = 0
+    ) -> Floats:
+        """Return (objects, width) unit vectors of portraits. The scan must have coloured points."""
         points = scan.points
         assert points is not None and points.rgb is not None
         if points not in self._digests:
@@ -50,9 +52,11 @@ class Looks:
             from pruneground.views import Views
 
             model = Views.of(scan).model
-            return self._encoder.pictures([portrait(model, item.box, scan.room) for item in new])
+            return self._encoder.pictures(
+                [portrait(model, item.box, scan.room, rank) for item in new]
+            )
 
-        keys = [f"{self._digests[points]} {item.box.to_dict()}" for item in objects]
+        keys = [f"{self._digests[points]} {item.box.to_dict()}" + " +" * rank for item in objects]
         return self._kept(keys, objects, encode)
 
     def _kept(
