@@ -26,6 +26,7 @@ from queue import LifoQueue
 from typing import Any, TypeAlias, TypeVar
 
 from pruneground.errors import InputError, needing
+from pruneground.garbage import collect_less
 from pruneground.threads import CORES
 
 _Task = TypeVar("_Task")
@@ -61,10 +62,12 @@ class Processes:
         """Stop at once, whatever is under way."""
         self._is_closed = True
         self._callers.shutdown(wait=False, cancel_futures=True)
+        idle = list(self._idle.queue)
         for pool in list(self._pools):
-            for process in list((pool._processes or {}).values()):
+            # An idle process is let go, so that it releases what its libraries hold.
+            for process in () if pool in idle else list((pool._processes or {}).values()):
                 process.terminate()
-            pool.shutdown()
+            pool.shutdown(wait=pool not in idle)
 
     def _call(self, function: Callable[[_Task], _Done], task: _Task) -> _Done:
         pool = self._idle.get()
@@ -87,6 +90,7 @@ class Processes:
 
 def _start(threads: int) -> None:
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(threads)))
+    collect_less()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:

@@ -1,7 +1,5 @@
 """The command line."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -14,6 +12,7 @@ from pruneground.app import terminal
 from pruneground.app.commands import answering, batch, experiments, learning, serving
 from pruneground.app.options import FAILURE
 from pruneground.errors import one_line
+from pruneground.garbage import collect_less
 
 app = typer.Typer(
     add_completion=False,
@@ -41,9 +40,7 @@ def _start(
 
 def main() -> None:
     """Run a command, and turn whatever goes wrong into one line and status 2."""
-    # Imports make many objects and no garbage, and at the end none of it needs collecting.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
