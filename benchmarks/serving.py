@@ -136,15 +136,16 @@ def batch(paths: list[Path], scratch: Path) -> bool:
     rows = [{"scan": str(path), "query": s} for path in paths for s in SENTENCES * 16]
     (table := scratch / "table.jsonl").write_text("\n".join(map(json.dumps, rows)))
     cores, times = os.sched_getaffinity(0), []
-    for count in (1, 2):
+    for run, count in enumerate((1, 2) * 3):
         os.sched_setaffinity(0, sorted(cores)[:count])
-        times.append(command("batch", table, PRUNEGROUND_CACHE=str(scratch / f"{count}"))[0])
+        times.append(command("batch", table, PRUNEGROUND_CACHE=str(scratch / f"{run}"))[0])
     os.sched_setaffinity(0, cores)
+    one, two = np.median(np.reshape(times, (-1, 2)), axis=0)
     print(
-        f"Batch, {len(rows)} rows in {len(paths)} new scans: {times[0]:.1f} s on one core,"
-        f" {times[1]:.1f} s on two, {times[0] / times[1]:.2f}x"
+        f"Batch, {len(rows)} rows in {len(paths)} new scans: {one:.1f} s on one core,"
+        f" {two:.1f} s on two, {one / two:.2f}x"
     )
-    return times[0] / times[1] >= BATCH_GAIN
+    return one / two >= BATCH_GAIN
 
 
 def main(paths: list[Path], scratch: Path) -> int:

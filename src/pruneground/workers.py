@@ -27,7 +27,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from pruneground.errors import InputError, needing
 from pruneground.garbage import collect_less
-from pruneground.threads import CORES
+from pruneground.threads import CORES, in_parallel
 
 _Task = TypeVar("_Task")
 _Done = TypeVar("_Done")
@@ -62,12 +62,11 @@ class Processes:
         """Stop at once, whatever is under way."""
         self._is_closed = True
         self._callers.shutdown(wait=False, cancel_futures=True)
-        idle = list(self._idle.queue)
-        for pool in list(self._pools):
-            # An idle process is let go, so that it releases what its libraries hold.
-            for process in () if pool in idle else list((pool._processes or {}).values()):
+        # An idle process ends by itself, so that it releases what its libraries hold.
+        for pool in self._pools - {*self._idle.queue}:
+            for process in list((pool._processes or {}).values()):
                 process.terminate()
-            pool.shutdown(wait=pool not in idle)
+        in_parallel(ProcessPoolExecutor.shutdown, list(self._pools))
 
     def _call(self, function: Callable[[_Task], _Done], task: _Task) -> _Done:
         pool = self._idle.get()

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from pruneground.batch.table import Row
@@ -13,6 +15,7 @@ from pruneground.workers import WorkerLostError, Workers
 
 Answer: TypeAlias = dict[str, Any]
 
+_BYTES_PER_SENTENCE = 30_000  # of a scan, that take as long to prepare
 _YES = ("true", "yes", "1", "x")
 
 
@@ -21,13 +24,24 @@ def answers(rows: Sequence[Row], workers: Workers, options: OpenOptions) -> Iter
     by_scan = defaultdict(list)
     for row in rows:
         by_scan[row.source()].append(row)
-    for own, done in workers.each(partial(_answer_scan, options), by_scan.values()):
+    # With the longest first, no core is left to finish one alone.
+    tasks = (
+        sorted(by_scan.values(), key=_effort, reverse=True) if workers.count else by_scan.values()
+    )
+    for own, done in workers.each(partial(_answer_scan, options), tasks):
         yield _failed(own, done) if isinstance(done, WorkerLostError) else done
 
 
 def outcome(answer: Answer) -> bool | None:
     """Return whether a row's object was found, or None if the row failed."""
     return None if "error" in answer else answer["found"]
+
+
+def _effort(rows: list[Row]) -> float:
+    """Guess a scan's work, in sentences."""
+    with suppress(OSError, KeyError):
+        return len(rows) + Path(dict(rows[0].source())["path"]).stat().st_size / _BYTES_PER_SENTENCE
+    return len(rows)
 
 
 def _answer_scan(options: OpenOptions, rows: list[Row]) -> list[Answer]:
