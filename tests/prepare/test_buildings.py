@@ -2,12 +2,16 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import pruneground
 from pruneground import Scan, Scene
 from pruneground.app.saving import save_points
 from pruneground.formats.objects_json import fields_of
 from pruneground.geometry.box import iou
+from pruneground.geometry.scan import Declared
+from pruneground.models import Models
+from pruneground.prepare.posing import find_frame
 from pruneground.synthetic.rooms import Piece, Room
 
 RED, DARK = (180, 45, 40), (50, 52, 58)
@@ -166,3 +170,13 @@ def test_a_hall_of_boxes_is_searched_as_a_whole(sentence, meant):
     scene = Scene.from_objects([*chairs, box("p", "piano", 34.6, 22), box("d", "door", -1, -1)])
     assert scene.ground(sentence).meant[0].id == meant
     assert len(scene.ground("all the chairs").meant) == len(chairs)
+
+
+@pytest.mark.parametrize("tilt", [0, 20])
+def test_a_wide_floor_gets_its_up_within_a_tenth_of_a_degree(living_room, tilt):
+    room, turn = living_room[0].xyz[::20], Rotation.from_euler("xz", [tilt, 37], degrees=True)
+    step = np.ptp(room, axis=0) + 0.3
+    xyz = np.concatenate([room + step * [x, y, 0] for x in range(9) for y in range(11)])
+    frame, _ = find_frame(Scan(turn.apply(xyz)), Declared(), Models.at())
+    assert frame.up == pytest.approx(turn.apply([0, 0, 1]), abs=np.radians(0.1))
+    assert frame.metres_per_unit == 1

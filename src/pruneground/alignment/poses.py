@@ -7,7 +7,8 @@ import numpy as np
 from pruneground.alignment.overrides import UNITS
 from pruneground.alignment.profiles import LOG_HEIGHTS, STEP, profile
 from pruneground.alignment.sketch import Sketch, candidate_ups, refined, sketch
-from pruneground.geometry.arrays import Floats, softmax
+from pruneground.alignment.walls import flattest_up
+from pruneground.geometry.arrays import Floats, softmax, spread_sample
 from pruneground.geometry.frame import axes_around
 from pruneground.geometry.scan import Declared
 from pruneground.models import Models
@@ -22,6 +23,7 @@ _SAME_UNIT = 0.15  # an estimate this near a usual unit is that unit
 _RIVAL = 0.005  # of the best pose's chance, from which another is worth a look
 _LEVEL_ENOUGH, _LEVEL_WITHIN = np.radians(3.5), 0.35  # the tilt, and metres across the scan
 _LARGE = 60.0  # metres
+_STOREY = 2.5  # metres
 _WINDOW = 12.0  # metres of a building that are judged closely
 
 
@@ -43,15 +45,21 @@ def plausible_poses(
     unjudged = [Pose(stated, unit or _unit_by_span(sample, declared))]
     if not _shows_a_space(sample):
         return unjudged
-    whole = close = sketch(sample)
-    poses = _judged(whole, declared, models, up, unit)
+
+    def judged(points: Floats) -> tuple[list[Pose], Sketch]:
+        return _judged(own := sketch(points), declared, models, up, unit), own
+
+    poses, close = judged(sample)
     if (window := few_rooms(sample, poses[0])) is not sample:
-        poses = _judged(close := sketch(window), declared, models, up, unit)
+        poses, close = judged(window)
+    # From afar, one wide storey looks like a wall.
+    if (window := few_rooms(sample, _as_one_storey(sample))) is not sample:
+        poses, close = max((poses, close), judged(window), key=lambda own: own[0][0].belief)
     if close.flatness.mean() < _FOG:
         return unjudged
     if up is not None:
         return poses
-    return [pose._replace(up=_levelled(pose, whole)) for pose in poses]
+    return [pose._replace(up=_levelled(pose, close, sample, declared)) for pose in poses]
 
 
 def _shows_a_space(sample: Floats) -> bool:
@@ -61,6 +69,13 @@ def _shows_a_space(sample: Floats) -> bool:
         return False
     least, _, most = np.linalg.eigvalsh(np.cov(few.T))
     return bool(least > _THINNEST**2 * most)
+
+
+def _as_one_storey(sample: Floats) -> Pose:
+    """Return the pose in which a scan's thinnest extent is the height of a room."""
+    few = spread_sample(sample, 4000) - sample[0]
+    thinnest = np.linalg.eigh(np.cov(few.T))[1][:, 0]
+    return Pose(thinnest, _STOREY / (np.ptp(np.quantile(few @ thinnest, [0.005, 0.995])) + 1e-12))
 
 
 def _judged(
@@ -144,11 +159,12 @@ def few_rooms(sample: Floats, pose: Pose) -> Floats:
     return sample[inside] if inside.sum() > 10 * _FEWEST_POINTS else sample
 
 
-def _levelled(pose: Pose, whole: Sketch) -> Floats:
+def _levelled(pose: Pose, close: Sketch, sample: Floats, declared: Declared) -> Floats:
     """Return the file's axis if that is as good as up, else the best fit to the whole scan."""
-    up = refined(pose.up, whole)
+    up, xyz = refined(pose.up, close), (sample - sample[0]) * pose.metres_per_unit
     axis = np.where(np.abs(up) == np.abs(up).max(), np.sign(up), 0)
-    span = np.ptp(whole.xyz, axis=0).max() * whole.unit * pose.metres_per_unit
+    if (span := np.ptp(xyz, axis=0).max()) > _WINDOW and not declared.is_one_view:
+        up = flattest_up(xyz, up, axis if up @ axis > np.cos(3 * _LEVEL_ENOUGH) else up)
     tilt = np.arccos(np.minimum(up @ axis, 1))
     is_level = tilt < np.clip(_LEVEL_WITHIN / span, np.radians(0.4), _LEVEL_ENOUGH)
     return axis + 0.0 if is_level and np.abs(axis).sum() == 1 else up

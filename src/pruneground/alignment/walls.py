@@ -4,7 +4,7 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats, spread_sample
 from pruneground.geometry.box import turn_about_z
-from pruneground.geometry.frame import Frame
+from pruneground.geometry.frame import Frame, axes_around
 
 _SAMPLE = 20_000
 _SLAB = 0.05  # metres
@@ -26,6 +26,27 @@ def floor_height(heights: Floats) -> float:
     ends = np.searchsorted(lowest, lowest + _SLAB)
     start = (ends - np.arange(len(lowest))).argmax()
     return float(np.median(lowest[start : ends[start]]))
+
+
+def flattest_up(xyz: Floats, up: Floats, rival: Floats) -> Floats:
+    """Return the direction near `up`, or else its `rival`, along which floors pile up most sharply.
+
+    Over a building, this is far more exact than the normals of a few rooms. Points are in metres.
+    """
+    xyz = spread_sample(xyz, _SAMPLE)
+    span, nudges = np.ptp(xyz, axis=0).max(), np.mgrid[-2:3, -2:3].reshape(2, -1).T
+    for step in np.radians(2) / 2 ** np.arange(7):
+        ways = up + step * nudges @ axes_around(up)[:, :2].T
+        ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+        slab = max(span * step / 2, _SLAB)
+        up = ways[np.argmax([_piling(heights / slab) for heights in ways @ xyz.T])]
+    return max(rival, up, key=lambda way: _piling(xyz @ way / _SLAB))
+
+
+def _piling(places: Floats) -> float:
+    """Return how many pairs of places are within about 1 of each other, wherever the grid falls."""
+    piles = np.convolve(np.bincount(((places - places.min()) * 4).astype(np.int64)), np.ones(4))
+    return float(piles @ piles)
 
 
 def _wall_angle(xy: Floats) -> float:
