@@ -32,7 +32,9 @@ def is_runnable(line):
 @pytest.mark.parametrize("line", command_lines())
 def test_commands_have_the_options_shown(line):
     own = typer.main.get_command(app).commands[line.split()[0]]
-    known = {name for parameter in own.params for name in parameter.opts}
+    known = {
+        name for parameter in own.params for name in (*parameter.opts, *parameter.secondary_opts)
+    }
     assert set(re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", line)) <= known
 
 

@@ -116,7 +116,7 @@ def test_no_ray_cluster_is_ever_started(command, table):
 
 
 def test_two_ray_nodes_survive_the_loss_of_one_and_equal_this_machine(
-    command, table, tmp_path, monkeypatch
+    command, table, data_folder, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every port on loopback
@@ -134,7 +134,10 @@ def test_two_ray_nodes_survive_the_loss_of_one_and_equal_this_machine(
             until(lambda: any("ray::_call" in "".join(c.cmdline()) for c in raylet.children()))
             cluster.remove_node(second, allow_graceful=False)
         assert run.returncode == 0
+        measuring = ["eval", str(data_folder), "--on", "boxes", "--json"]
+        report = subprocess.check_output([*line[:3], *measuring, "--ray", cluster.address])
     finally:
         cluster.shutdown()
+    assert json.loads(report) == json.loads(command(*measuring)[1])
     assert command("batch", table, "-o", tmp_path / "here.jsonl")[0] == 0
     assert output.read_bytes() == (tmp_path / "here.jsonl").read_bytes()
