@@ -38,6 +38,11 @@ def safe_name(name: str) -> str:
     return re.sub(r'[\x00-\x1f<>:"|?*]', "_", short).strip(" .") or "scan"
 
 
+def printable(text: str) -> str:
+    """Keep users' text on one line, and from steering the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def inert(cell: str) -> str:
     """Return text that a spreadsheet will not run as a formula."""
     return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + cell

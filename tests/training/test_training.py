@@ -34,6 +34,14 @@ def test_models_trained_on_the_downloads_run(command, downloads, data_folder, ro
         assert status == 2 and "other settings" in errors
 
 
+def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, tmp_path):
+    recipes = ("--only", "namer", "--only", "perception", "--only", "language")
+    assert command("train", data_folder, "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
+    assert Models.at(tmp_path).perception_version != Models.at().perception_version
+    status, output, _ = command("ground", room_file, "the chair", "--models", tmp_path, "--json")
+    assert status in (0, 1) and json.loads(output)["matches"]
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     def train(folder, killed_at=None):
         torch.manual_seed(0)

@@ -25,6 +25,7 @@ from pruneground.app.saving import encoded
 from pruneground.errors import InputError
 from pruneground.formats.rgbd import parse_intrinsics
 from pruneground.hosting.uploads import UnknownSceneError, Upload, Uploads
+from pruneground.output import printable
 from pruneground.result import Pruned
 from pruneground.scene import Scene
 
@@ -167,7 +168,7 @@ def _bad_request(request: Request, error: RequestValidationError) -> Response:
 
 def _problem(status: int, detail: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"detail": terminal.printable(detail)}, status, headers)
+    return JSONResponse({"detail": printable(detail)}, status, headers)
 
 
 class Gate:

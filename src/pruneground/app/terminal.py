@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from pruneground.output import printable
 from pruneground.progress import Progress
 
 if TYPE_CHECKING:
@@ -16,11 +17,6 @@ if TYPE_CHECKING:
     from pruneground.geometry.box import Box
     from pruneground.geometry.frame import Frame
     from pruneground.result import Match, Pruned, Result
-
-
-def printable(text: str) -> str:
-    """Keep users' text on one line, and from steering the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def say(text: str) -> None:

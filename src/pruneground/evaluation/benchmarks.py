@@ -11,8 +11,8 @@ from typing import TypeAlias, Unpack
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset
 from pruneground.evaluation.inputs import INPUTS, Source, sources
-from pruneground.evaluation.metrics import Rate, rate
-from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask
+from pruneground.evaluation.metrics import Rate
+from pruneground.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask, by_dataset, share
 from pruneground.evaluation.records import NO_TARGET, Sentence
 from pruneground.evaluation.submissions import write_predictions
 from pruneground.language.lexicon import Lexicon
@@ -86,8 +86,7 @@ def evaluate(
             sentences += _absent(data, source, sentences, split, Parser.of(models).lexicon)
         outcomes = ask(data, source, sentences, workers or Workers(), models, progress)
         asked += len(outcomes)
-        for dataset in sorted({sentence.dataset for sentence in sentences}):
-            own = [outcome for outcome in outcomes if outcome.sentence.dataset == dataset]
+        for dataset, own in by_dataset(outcomes).items():
             if predictions:
                 real = [outcome for outcome in own if outcome.sentence.target != NO_TARGET]
                 name = f"{dataset}-{split}-{source.name}"
@@ -169,6 +168,5 @@ def _score(outcome: Outcome) -> float:
 def _row(
     source: str, dataset: str, subset: str, outcomes: list[Outcome], measures: _Measures
 ) -> Row:
-    scenes = [outcome.sentence.scene for outcome in outcomes]
-    rates = {name: rate([*map(measure, outcomes)], scenes) for name, measure in measures.items()}
+    rates = {name: share(outcomes, measure) for name, measure in measures.items()}
     return Row(source, dataset, subset, rates, sum(o.failed for o in outcomes))

@@ -100,10 +100,10 @@ def is_scannets(path: Path) -> bool:
 
 
 def has_labels(path: Path) -> bool:
-    """Whether `read_labelled` knows each point's object."""
+    """Whether `read_labelled` knows each point's object in one of the `scans`."""
     if is_scannets(path):
         return ScanFolder(path).is_labelled
-    return path.suffix == ".npz" or path.with_suffix(".labels.npz").exists()
+    return path.with_suffix(".labels.npz").exists()
 
 
 def read_labelled(path: Path) -> tuple[Scan, Ints | None]:

@@ -12,13 +12,11 @@ from pruneground.formats.reading import decoding, naming, read_text
 from pruneground.formats.tables import Table, lines_of, rows_of
 
 # ScanRefer's classes, as NYU40 names them. ScanNet's table misspells one.
-_CLASSES = {name: name for name in "bathtub bed bookshelf cabinet chair counter curtain".split()}
-_CLASSES |= {name: name for name in "desk door picture refrigerator sink sofa table toilet".split()}
-_CLASSES |= {
-    "window": "window",
-    "shower curtain": "shower curtain",
-    "refridgerator": "refrigerator",
-}
+_CLASS_NAMES = (
+    "bathtub, bed, bookshelf, cabinet, chair, counter, curtain, desk, door, picture, refrigerator,"
+    " shower curtain, sink, sofa, table, toilet, window"
+)
+_CLASSES = {name: name for name in _CLASS_NAMES.split(", ")} | {"refridgerator": "refrigerator"}
 _VIEW_WORDS = frozenset(
     "across back behind facing front left leftmost looking right rightmost".split()
 )

@@ -11,6 +11,7 @@ import numpy as np
 from pruneground.errors import MissingExtraError, VlmError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.inputs import Source
+from pruneground.evaluation.metrics import Rate, rate
 from pruneground.evaluation.records import NO_TARGET, Sentence
 from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 from pruneground.geometry.box import Box, iou
@@ -87,6 +88,17 @@ class Outcome:
     def is_right(self, least_overlap: float = LOOSE) -> bool:
         """A right box under "not found" is no answer that a user could act on."""
         return self.found and self.overlap >= least_overlap
+
+
+def share(outcomes: Sequence[Outcome], measure: Callable[[Outcome], float]) -> Rate:
+    """Return a measure's mean in percent, with its interval."""
+    return rate([*map(measure, outcomes)], [outcome.sentence.scene for outcome in outcomes])
+
+
+def by_dataset(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    """Return each data set's outcomes, in the order of their names."""
+    names = sorted({outcome.sentence.dataset for outcome in outcomes})
+    return {name: [o for o in outcomes if o.sentence.dataset == name] for name in names}
 
 
 @dataclass(frozen=True)

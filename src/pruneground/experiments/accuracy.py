@@ -8,8 +8,8 @@ import numpy as np
 
 from pruneground.evaluation.benchmarks import SUBSETS
 from pruneground.evaluation.metrics import rate
-from pruneground.evaluation.outcomes import TIGHT, Outcome
-from pruneground.experiments.lab import WITH_POINTS, Lab, Trial, share
+from pruneground.evaluation.outcomes import TIGHT, Outcome, share
+from pruneground.experiments.lab import WITH_POINTS, Lab, Trial
 from pruneground.experiments.report import Row, Table
 from pruneground.geometry.region import Region
 from pruneground.language.description import Description
@@ -56,7 +56,7 @@ def main_results(lab: Lab) -> Table:
     for trial in lab.trials([*lab.inputs, *more]):
         for subset, belongs in SUBSETS.items():
             if own := [outcome for outcome in trial.outcomes if belongs(outcome.sentence)]:
-                heading: Row = {"Data set": trial.dataset, "Input": trial.source, "Subset": subset}
+                heading = trial.heading() | {"Subset": subset}
                 rows.append(heading | _accuracy(trial._replace(outcomes=own)))
     return Table("Main results", _RIGHT, rows)
 
@@ -69,7 +69,7 @@ def ablation(lab: Lab) -> Table:
         "grounder alone": plain | {"pruner": None},
         "+ pruning": plain,
     }
-    if lab.uses_vlm("reformulator"):
+    if lab.rewrites_by_vlm:
         steps["+ simplification"] = {"vlm_rewrite": "simplify"}
         steps["+ augmentation"] = {"vlm_rewrite": "augment"}
     else:
@@ -95,7 +95,7 @@ def other_grounders(lab: Lab) -> Table:
 def _compared(lab: Lab, inputs: Sequence[str], steps: dict[str, SceneOptions]) -> Iterator[Row]:
     for trials in zip(*(lab.trials(inputs, **own) for own in steps.values()), strict=True):
         for number, (step, trial) in enumerate(zip(steps, trials, strict=True)):
-            row: Row = {"Data set": trial.dataset, "Input": trial.source, "Stages": step}
+            row = trial.heading() | {"Stages": step}
             yield row | _accuracy(trial) | (_change(trials[number - 1], trial) if number else {})
 
 

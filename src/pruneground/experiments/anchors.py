@@ -49,8 +49,7 @@ def _row(lab: Lab, trial: Trial, parser: Parser) -> Row:
                 near.append(any(_gap(o.box, target.box) < _NEAR for o in true))
                 scenes.append(sentence.scene)
     return {
-        "Data set": trial.dataset,
-        "Input": trial.source,
+        **trial.heading(),
         "Sentences": len(before),
         "Before": round(fmean(before), 2) if before else None,
         "After": round(fmean(after), 2) if after else None,

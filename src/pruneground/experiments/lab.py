@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Unpack
 from pruneground.evaluation.benchmarks import BY_IDENTITY, askable
 from pruneground.evaluation.dataset import Dataset
 from pruneground.evaluation.inputs import Source, sources
-from pruneground.evaluation.metrics import Rate, rate
-from pruneground.evaluation.outcomes import Outcome, ask
+from pruneground.evaluation.outcomes import Outcome, ask, by_dataset
 from pruneground.evaluation.records import Sentence
+from pruneground.experiments.report import Row
 from pruneground.models import Models
 from pruneground.progress import Progress, silent
 from pruneground.scene import SceneOptions
@@ -27,6 +27,10 @@ class Trial(NamedTuple):
     source: str
     has_true_boxes: bool
     outcomes: list[Outcome]
+
+    def heading(self) -> Row:
+        """Return the cells that name it in a table."""
+        return {"Data set": self.dataset, "Input": self.source}
 
 
 @dataclass
@@ -62,9 +66,9 @@ class Lab:
         """The inputs on which the stages are compared."""
         return WITH_POINTS if self.needs_points else (*WITH_POINTS, "shapes", "unlabelled")
 
-    def uses_vlm(self, stage: str) -> bool:
-        """Whether the "pruner" or the "reformulator" is a VLM."""
-        name = self.options.get(stage, "auto")
+    @property
+    def rewrites_by_vlm(self) -> bool:
+        name = self.options.get("reformulator", "auto")
         return self.options.get("vlm") is not None and name in ("auto", "vlm")
 
     def settings(self) -> dict[str, Any]:
@@ -97,11 +101,5 @@ class Lab:
         for source in sources(self.data, [name], self.split, options):
             sentences = self.drawn(source, most)
             outcomes = ask(self.data, source, sentences, workers, models, self.progress)
-            for dataset in sorted({sentence.dataset for sentence in sentences}):
-                own = [outcome for outcome in outcomes if outcome.sentence.dataset == dataset]
+            for dataset, own in by_dataset(outcomes).items():
                 yield Trial(dataset, source.name, source.has_true_boxes, own)
-
-
-def share(outcomes: Sequence[Outcome], measure: Callable[[Outcome], float]) -> Rate:
-    """Return a measure's mean in percent, with its interval."""
-    return rate([*map(measure, outcomes)], [outcome.sentence.scene for outcome in outcomes])

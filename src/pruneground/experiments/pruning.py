@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 
-from pruneground.evaluation.outcomes import PADDINGS, Outcome
+from pruneground.evaluation.outcomes import PADDINGS, Outcome, share
 from pruneground.experiments.cost import measured
-from pruneground.experiments.lab import WITH_POINTS, Lab, Trial, share
+from pruneground.experiments.lab import Lab
 from pruneground.experiments.report import Curves, Row, Table
 from pruneground.scene import SceneOptions
 
@@ -16,6 +16,8 @@ _METHOD = (
     " Area is the region's share of the scan's bounding rectangle."
 )
 _FALLBACKS = "For an unusable reply, the built-in pruner's region counts."
+# The costly stages have no say in the region.
+_PRUNER_ALONE = SceneOptions(reformulator=None, grounder="builtin", open_vocabulary=False)
 _NO_VLM = "add `--vlm Qwen/Qwen2.5-VL-3B-Instruct`, or another model."
 
 
@@ -27,7 +29,7 @@ def candidates(lab: Lab) -> Table:
         before, after = (round(fmean(column), 2) for column in zip(*counts, strict=True))
         subset = "overall" if not hard else "hard" if trial.has_true_boxes else "multiple"
         rows.append(
-            _heading(trial)
+            trial.heading()
             | {"Subset": subset, "Sentences": len(counts), "Before": before, "After": after}
         )
     method = (
@@ -39,7 +41,7 @@ def candidates(lab: Lab) -> Table:
 
 def recall(lab: Lab) -> Table:
     rows: list[Row] = [
-        _heading(trial) | {"Padding, %": round(100 * padding)} | _kept(trial.outcomes, padding)
+        trial.heading() | {"Padding, %": round(100 * padding)} | _kept(trial.outcomes, padding)
         for trial in lab.trials(lab.inputs)
         for padding in PADDINGS
     ]
@@ -68,20 +70,15 @@ def vlms(lab: Lab) -> Table:
     pruners |= {name: {"pruner": "vlm", "vlm": name, "vlm_boxes": None} for name in lab.other_vlms}
     rows: list[Row] = []
     for name, changes in pruners.items():
-        cost = measured(lab, changes | _pruner_alone(), lab.workers(lab.options | changes))
+        cost = measured(lab, changes | _PRUNER_ALONE, lab.workers(lab.options | changes))
         taken = round(cost["prune"].milliseconds, 1) if "prune" in cost else None
         rows += [{"Pruner": name, **row, "Time, ms": taken} for row in _pruned(lab, changes)]
     missing = None if vlm else f"a VLM; {_NO_VLM} `--compare-vlm MODEL` adds more."
     return Table("Pruners compared", f"{_METHOD} {_FALLBACKS}", rows, not_run=missing)
 
 
-def _pruner_alone() -> SceneOptions:
-    """Leave out the costly stages that have no say in the region."""
-    return {"reformulator": None, "grounder": "builtin", "open_vocabulary": False}
-
-
 def _pruned(lab: Lab, changes: SceneOptions) -> list[Row]:
-    trials = lab.trials(WITH_POINTS[:1], **changes | _pruner_alone())
+    trials = lab.trials(["scans"], **changes | _PRUNER_ALONE)
     return [
         {
             "Data set": trial.dataset,
@@ -95,10 +92,6 @@ def _pruned(lab: Lab, changes: SceneOptions) -> list[Row]:
 
 def _fell_back(outcome: Outcome) -> bool:
     return any(note.endswith("the built-in pruner was used.") for note in outcome.notes)
-
-
-def _heading(trial: Trial) -> Row:
-    return {"Data set": trial.dataset, "Input": trial.source}
 
 
 def _kept(outcomes: Sequence[Outcome], padding: float = 0.0) -> Row:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from pruneground.evaluation.metrics import Rate
-from pruneground.output import replacing
+from pruneground.output import printable, replacing
 
 Cell: TypeAlias = str | int | float | Rate | None
 Row: TypeAlias = dict[str, Cell]
@@ -70,6 +70,5 @@ def _written(cell: Cell) -> str:
     if isinstance(cell, Rate):
         return f"{cell.value + 0} ({cell.low + 0} to {cell.high + 0})"
     if isinstance(cell, str):
-        plain = "".join(character if character.isprintable() else " " for character in cell)
-        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", plain)
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(cell))
     return "" if cell is None else f"{cell:,}"

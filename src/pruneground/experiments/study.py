@@ -67,8 +67,7 @@ def rating_sheet(lab: Lab) -> Table:
 
 
 def _items(lab: Lab) -> list[_Item]:
-    by_vlm = lab.uses_vlm("reformulator")
-    blind: SceneOptions = {"vlm_rewrite": "text"} if by_vlm else {"reformulator": None}
+    blind: SceneOptions = {"vlm_rewrite": "text"} if lab.rewrites_by_vlm else {"reformulator": None}
     each = (lab.trials(WITH_POINTS, _EACH, **own) for own in (blind, SceneOptions()))
     items = []
     for unseen, seen in zip(*each, strict=True):

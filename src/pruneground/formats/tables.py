@@ -32,7 +32,7 @@ def lines_of(text: str, *, is_table: bool = True) -> list[str]:
 
     A table's row may start with "#12" or "#N/A", so there a comment needs a space.
     """
-    comment = re.compile(r"\s*(#+(\s|$)|sep=)" if is_table else r"\s*#")
+    comment = re.compile(r"\s*(#+(\s|$)|sep=)" if is_table else r"\s*(#|sep=)")
     return [line for line in io.StringIO(text, None) if not comment.match(line)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints, soft_log, softmax
 from pruneground.geometry.box import Box
-from pruneground.geometry.layout import SIDES, Layout, colour_axes, lengths
+from pruneground.geometry.layout import SIDES, Layout, lengths
 from pruneground.geometry.objects import SceneObject
 from pruneground.models import Models
 from pruneground.perception.doubting import doubted
@@ -25,7 +25,7 @@ def namer_inputs(layout: Layout, leans: Floats | None = None) -> dict[str, Any]:
     `leans` says where each object's mean point lies in its box, from -0.5 to 0.5 along each axis.
     """
     rows = np.arange(len(layout))
-    colours, sizes = colour_axes(layout.rgb), layout.high - layout.low + 0.02
+    colours, sizes = layout.colours, layout.high - layout.low + 0.02
     heights = np.column_stack([layout.low[:, 2], layout.high[:, 2]]).clip(-0.3, 3.5)
     lean = np.zeros((len(rows), 3)) if leans is None else leans * 8
     boxes = [

@@ -19,7 +19,7 @@ from pruneground.errors import one_line
 from pruneground.formats.ply import write_ply
 from pruneground.formats.reading import without_folder
 from pruneground.loading import load
-from pruneground.output import safe_name
+from pruneground.output import printable, safe_name
 from pruneground.pictures.marks import ANCHOR, MATCH
 from pruneground.result import Match, Result
 from pruneground.scene import Scene, SceneOptions
@@ -149,7 +149,7 @@ class Panel:
         gui = self._server.gui
         with gui.add_folder(title, order=2 + len(self._buttons) / 10) as folder:
             for label, colour, action in buttons[:_MOST_BUTTONS]:
-                button = gui.add_button(terminal.printable(label)[:80], color=colour)
+                button = gui.add_button(printable(label)[:80], color=colour)
                 button.on_click(partial(lambda action, _: action(), action))
         self._buttons.append(folder)
 
@@ -158,12 +158,10 @@ class Panel:
         while self._buttons:
             self._buttons.pop().remove()
         self._download.disabled = True
-        body = "".join(
-            f'<div style="opacity:.75">{escape(terminal.printable(n))}</div>' for n in lines
-        )
+        body = "".join(f'<div style="opacity:.75">{escape(printable(n))}</div>' for n in lines)
         self._answer.content = (
             '<div id="answer" style="padding:0 .75em .6em;font-size:.85em;overflow-wrap:anywhere">'
-            f'<b style="font-size:1.3em">{escape(terminal.printable(title))}</b>{body}</div>'
+            f'<b style="font-size:1.3em">{escape(printable(title))}</b>{body}</div>'
         )
 
     def _send(self, client: viser.ClientHandle | None) -> None:

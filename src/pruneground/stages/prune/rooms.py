@@ -131,7 +131,7 @@ class _Finder:
         """Return how well each fits the target's colour and place."""
         layout, parse, fits = self._layout, self._parse, np.ones(len(rows))
         if named := [COLOURS[a] for a in parse.mentions[parse.target].adjectives if a in COLOURS]:
-            offsets = colour_axes(layout.rgb[rows])[:, None] - colour_axes(np.array(named))
+            offsets = layout.colours[rows, None] - colour_axes(np.array(named))
             fits *= np.exp(-lengths(offsets).min(axis=1) * 0.7)
         if any("corner" in place and "not" not in place.split() for place in parse.places):
             fits *= 0.1 + np.exp(-layout.corner_gaps[rows])
