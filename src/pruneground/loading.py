@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
+from pruneground.caching import Cache
 from pruneground.formats.in_memory import is_geometry
 from pruneground.models import Models
 from pruneground.perception.detector import Detector
@@ -54,7 +55,7 @@ def load(
         models=Models.at(options.get("models")),
         frame=frame,
         camera={"depth": depth, "intrinsics": intrinsics, "depth_scale": depth_scale},
-        use_cache=options.get("cache", True),
+        store=Cache.chosen(options.get("cache", True)),
         progress=progress,
     )
     return Scene(building, **stages)

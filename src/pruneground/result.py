@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.formats.objects_json import fields_of
+from pruneground.formats.objects_json import OWN_DETECTOR, fields_of
 from pruneground.geometry.arrays import Floats, rounded
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
@@ -83,6 +83,7 @@ def object_list(matches: Iterable[Match], frame: Frame) -> Any:
     is_level = np.abs(frame.up).max() == 1
     entries = [
         fields_of(m.id, m.label, m.aabb if is_level else m.box, m.score, m.item.rgb)
+        | ({} if m.item.rows is None else OWN_DETECTOR)
         for m in matches
     ]
     is_usual = frame.up[2] == frame.metres_per_unit == 1

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pruneground.alignment.overrides import FrameOptions
+from pruneground.caching import Cache
 from pruneground.errors import InputError
 from pruneground.formats.in_memory import is_geometry, scan_of
-from pruneground.formats.objects_json import ObjectList, objects_from
+from pruneground.formats.objects_json import objects_from
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
@@ -35,8 +36,6 @@ from pruneground.vlm.settings import VlmOptions, VlmSettings
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_CLEAR_OBJECT = 0.3
-
 
 class SceneOptions(VlmOptions, total=False):
     """The keywords of `Scene`, which every way of making one accepts."""
@@ -50,7 +49,7 @@ class SceneOptions(VlmOptions, total=False):
     viewpoint: Sequence[float] | None
     models: str | Path | None
     safeguards: bool
-    cache: bool
+    cache: bool | Path
 
 
 class OpenOptions(SceneOptions, FrameOptions, total=False):
@@ -74,6 +73,7 @@ class Scene:
         safeguards: False runs the method as published: views are not brightened or cut open, and
             regions and rewrites are not checked against the objects.
         cache: Whether to keep work on disk and reuse it: a file's objects, and a VLM's replies.
+            A folder keeps it there, apart from the usual cache.
         **vlm_options: The fields of `VlmSettings`.
     """
 
@@ -90,14 +90,15 @@ class Scene:
         viewpoint: Sequence[float] | None = None,
         models: str | Path | None = None,
         safeguards: bool = True,
-        cache: bool = True,
+        cache: bool | Path = True,
         **vlm_options: Unpack[VlmOptions],
     ) -> None:
         self.building = prepared if isinstance(prepared, Building) else Building((prepared,))
         self._viewpoint, self._safeguards = viewpoint, safeguards
         self._scorer = Scorer(Models.at(models))
         self._vlm_settings = VlmSettings(**vlm_options)
-        named = NamedStages(self._scorer, self._vlm_settings, safeguards, cache, open_vocabulary)
+        kept = Cache.chosen(cache)
+        named = NamedStages(self._scorer, self._vlm_settings, safeguards, kept, open_vocabulary)
         self.pruner = named.pruner(pruner) if isinstance(pruner, str) else pruner
         self.reformulator = (
             named.reformulator(reformulator) if isinstance(reformulator, str) else reformulator
@@ -163,7 +164,7 @@ class Scene:
     ) -> Scene:
         """Use your own detector's boxes, given like the entries of `objects.json`."""
         (frame, stages), models = parted(options), Models.at(options.get("models"))
-        return cls(prepare_objects(ObjectList(objects_from(objects)), models, **frame), **stages)
+        return cls(prepare_objects(objects_from(objects), models, **frame), **stages)
 
     @property
     def prepared(self) -> PreparedScan:
@@ -177,7 +178,7 @@ class Scene:
             Match.of(item, room)
             for room in self.building.rooms
             for item in room.objects
-            if item.rows is None or item.score >= _CLEAR_OBJECT
+            if item.is_listed
         )
 
     def ground(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Result:

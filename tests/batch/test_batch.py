@@ -9,7 +9,8 @@ from filelock import FileLock
 
 import pruneground
 from pruneground.batch.running import answers
-from pruneground.batch.table import read_rows
+from pruneground.batch.stamps import Stamps
+from pruneground.batch.table import Row, read_rows
 from pruneground.workers import WorkerLostError, Workers
 
 SENTENCES = ("the chair closest to the window", "the plant in the corner", "the red chair")
@@ -141,3 +142,30 @@ def test_two_ray_nodes_survive_the_loss_of_one_and_equal_this_machine(
     assert json.loads(report) == json.loads(command(*measuring)[1])
     assert command("batch", table, "-o", tmp_path / "here.jsonl")[0] == 0
     assert output.read_bytes() == (tmp_path / "here.jsonl").read_bytes()
+
+
+def test_a_rerun_answers_anew_only_for_files_that_changed(command, objects_file, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.json").write_bytes(objects_file.read_bytes())
+    (table := tmp_path / "table.csv").write_text("scan,query\na.json,the couch\nb.json,the couch")
+    command("batch", table, "-o", out := tmp_path / "out.jsonl", "--workers", 1)
+    out.write_text("".join(json.dumps(row | {"old": True}) + "\n" for row in lines(out)))
+    moved = {"id": "moved", "label": "couch", "center": [0, 0, 0.4], "size": [2, 1, 0.8]}
+    (tmp_path / "b.json").write_text(json.dumps([moved]))
+    command("batch", table, "-o", out, "--workers", 1)
+    a, b = lines(out)
+    assert "old" in a and "old" not in b and b["matches"][0]["id"] == "moved"
+
+
+@pytest.mark.parametrize(
+    ("scan", "part"), [("m.obj", "maps/wood.png"), ("frames", "frames/d/1.png")]
+)
+def test_a_scans_textures_and_frames_count_as_the_scan(tmp_path, scan, part):
+    (path := tmp_path / part).parent.mkdir(parents=True)
+    path.write_bytes(b"one")
+    row = Row(1, {"scan": scan}, tmp_path)
+    before = Stamps(None).of(row)
+    (tmp_path / "out.jsonl").write_text("{}")
+    assert Stamps(None).of(row) == before
+    path.write_bytes(b"another")
+    assert Stamps(None).of(row) != before

@@ -33,7 +33,7 @@ CHAIR = {
     ],
 )
 def test_each_way_of_saving_gives_the_same_object(content):
-    (item,) = parse_objects(content).objects
+    (item,) = parse_objects(content).objects()
     assert (item.id, item.label, item.score) == (7, "chair", 1)
     assert (item.box.center.tolist(), item.rgb.tolist()) == ([1, 2, 0.5], [255, 51, 0])
 

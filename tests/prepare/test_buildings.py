@@ -180,3 +180,13 @@ def test_a_wide_floor_gets_its_up_within_a_tenth_of_a_degree(living_room, tilt):
     frame, _ = find_frame(Scan(turn.apply(xyz)), Declared(), Models.at())
     assert frame.up == pytest.approx(turn.apply([0, 0, 1]), abs=np.radians(0.1))
     assert frame.metres_per_unit == 1
+
+
+def test_an_anchor_through_an_open_doorway_counts(home):
+    result = home.ground("the plant closest to the bed")
+    assert np.allclose(result.meant[0].box.center, at((1, 0), 0.4, 0.4, 0.5), atol=0.25)
+    result = home.ground("the plant closest to the table")
+    assert np.allclose(result.meant[0].box.center, at((1, 0), 2.4, 2.2, 0.5), atol=0.25)
+    (anchor,) = result.meant[0].anchors
+    assert np.allclose(anchor.box.center[:2], at((2, 0), 2.2, 2, 0)[:2], atol=0.25)
+    assert not any("recognised" in note for note in result.notes)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 
 import pruneground
 from pruneground.app.saving import save_points
+from pruneground.caching import Cache
 
 SENTENCE = "the chair closest to the window"
 
@@ -59,3 +61,16 @@ def test_a_cached_answer_needs_no_slow_imports_and_no_telemetry(room_file, scene
     assert (
         subprocess.check_output([sys.executable, "-c", script, room_file], text=True) == "set() 1\n"
     )
+
+
+def test_the_entries_used_longest_ago_make_room(cache, monkeypatch):
+    monkeypatch.setattr("pruneground.caching.MOST_BYTES", 700_000)
+    store, names = Cache.chosen(), [f"scan-{number:032x}.npz" for number in range(1, 5)]
+    (cache / "notes.txt").write_bytes(bytes(800_000))
+    (cache / f"{7:032x}.npz").write_bytes(b"from an earlier release")
+    for second, name in enumerate(names[:3]):
+        store.write(name, bytes(200_000))
+        os.utime(cache / name, (second, second))
+    assert store.read(names[0])
+    store.write(names[3], bytes(200_000))
+    assert {path.name for path in cache.iterdir()} == {"notes.txt", names[0], *names[2:]}

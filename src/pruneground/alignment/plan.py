@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from pruneground.alignment.rooms import find_rooms
+from pruneground.alignment.rooms import borders, find_rooms
 from pruneground.alignment.storeys import CELL, counted, floors
 from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 
 # In cells:
 _PADDING = 4
 _UNDER_THE_FLOOR = 1
-_THROUGH_DOORS = 8
+_THROUGH_DOORS, _AJAR = 8, 5
 _LARGEST_UNTILED, _TILE, _OVERLAP = 150, 100, 15
 
 
@@ -68,6 +68,11 @@ class Plan:
         x, y, level = ((xyz - self.origin) / CELL).astype(np.int32).T
         storey = self.bottoms.searchsorted(level, "right")
         return np.ravel_multi_index((storey, x, y), self.rooms.shape, "clip").astype(np.int32)
+
+    def doorways(self) -> list[tuple[int, int]]:
+        """Return the pairs of rooms with an open doorway between them."""
+        storeys = (borders(*own) for own in zip(self.rooms, self.free & self.seen, strict=True))
+        return [(a, b) for pairs, widths in storeys for a, b in pairs[widths >= _AJAR].tolist()]
 
     def tiles(self) -> list[list[Tile]]:
         """Return each room's tiles. Together they hold its walls, and reach through its doors."""

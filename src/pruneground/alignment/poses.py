@@ -21,18 +21,29 @@ _ANY_UNIT_PRIOR = 0.03  # for each factor of e
 _MISJUDGED, _MISJUDGED_BY = 0.1, 0.3
 _SAME_UNIT = 0.15  # an estimate this near a usual unit is that unit
 _RIVAL = 0.005  # of the best pose's chance, from which another is worth a look
+_MOST_POSES, _MOST_RIVALS = 12, 4
 _LEVEL_ENOUGH, _LEVEL_WITHIN = np.radians(3.5), 0.35  # the tilt, and metres across the scan
 _LARGE = 60.0  # metres
+# The aligner makes a small room of any hall, so overruling the file takes furniture too.
+_AGAINST_THE_FILE, _AGAINST_Z = 10.0, 4.0  # log odds
+_LIFE_SIZE = (2, 100)  # the spans that are ordinary in metres
+_AS_STATED = 7.0  # the least belief in the file's own reading; rooms get 10 to 20
 _STOREY = 2.5  # metres
 _WINDOW = 12.0  # metres of a building that are judged closely
 
 
 class Pose(NamedTuple):
-    """One way in which a scan may lie in its file, with the logarithm of its chance."""
+    """One way in which a scan may lie in its file.
+
+    Attributes:
+        belief: The logarithm of its chance.
+        burden: What it loses of that unless furniture is recognised in it.
+    """
 
     up: Floats
     metres_per_unit: float
     belief: float = 0.0
+    burden: float = 0.0
 
 
 def plausible_poses(
@@ -57,9 +68,31 @@ def plausible_poses(
         poses, close = max((poses, close), judged(window), key=lambda own: own[0][0].belief)
     if close.flatness.mean() < _FOG:
         return unjudged
+    poses.append(Pose(stated, unit or declared.metres_per_unit or 1, _AS_STATED))
+    poses = _rivals(poses, declared, np.ptp(sample, axis=0).max(), up is None, unit is None)
     if up is not None:
         return poses
     return [pose._replace(up=_levelled(pose, close, sample, declared)) for pose in poses]
+
+
+def _rivals(
+    poses: list[Pose], declared: Declared, span: float, is_up_open: bool, is_unit_open: bool
+) -> list[Pose]:
+    """Burden the poses that depart from the file, and keep those that may yet win."""
+    up, unit = np.array(declared.up or (0, 0, 1)), declared.metres_per_unit or 1
+    turning = is_up_open * (_AGAINST_THE_FILE if declared.up else _AGAINST_Z)
+    scaling = is_unit_open * _AGAINST_THE_FILE * (_LIFE_SIZE[0] < span * unit < _LIFE_SIZE[1])
+    # A camera may look steeply down.
+    near = 0.6 if declared.is_one_view else 0.9
+    poses = [
+        p._replace(burden=turning * (p.up @ up < near) + scaling * (p.metres_per_unit != unit))
+        for p in poses
+    ]
+    safest = max(poses, key=lambda pose: pose.belief - pose.burden)
+    least = safest.belief - safest.burden + np.log(_RIVAL)
+    return [
+        p for n, p in enumerate(poses) if p is safest or (n < _MOST_RIVALS and p.belief > least)
+    ]
 
 
 def _shows_a_space(sample: Floats) -> bool:
@@ -90,8 +123,7 @@ def _judged(
         units = _units(softmax(own), LOG_HEIGHTS - np.log(height * scan.unit), declared, unit)
         for metres, chance in units.items():
             poses.append(Pose(way, metres, belief + np.log(chance) - _oversize(span * metres)))
-    poses.sort(key=lambda pose: -pose.belief)
-    return [pose for pose in poses[:4] if pose.belief > poses[0].belief + np.log(_RIVAL)]
+    return sorted(poses, key=lambda pose: -pose.belief)[:_MOST_POSES]
 
 
 def _oversize(span: float) -> float:
@@ -149,14 +181,14 @@ def _unit_by_span(sample: Floats, declared: Declared) -> float:
     )
 
 
-def few_rooms(sample: Floats, pose: Pose) -> Floats:
+def few_rooms(sample: Floats, pose: Pose, fewest: int = 10 * _FEWEST_POINTS) -> Floats:
     """Return the points of a few rooms in the middle of a building, and all of a smaller scan."""
     plan = (sample - sample[0]) @ axes_around(pose.up)[:, :2] * pose.metres_per_unit
     if np.ptp(plan, axis=0).max() < 2 * _WINDOW:
         return sample
     middle = plan[np.abs(plan - np.median(plan, axis=0)).max(axis=1).argmin()]
     inside = np.abs(plan - middle).max(axis=1) < _WINDOW / 2
-    return sample[inside] if inside.sum() > 10 * _FEWEST_POINTS else sample
+    return sample[inside] if inside.sum() > fewest else sample
 
 
 def _levelled(pose: Pose, close: Sketch, sample: Floats, declared: Declared) -> Floats:

@@ -10,11 +10,12 @@ from pruneground.alignment.storeys import closed, counted
 from pruneground.geometry.arrays import Ints, Mask
 
 _HALF_A_DOOR = 6
-_WIDEST_OPENING = 17
+_WIDEST_OPENING, _MOSTLY = 17, 0.4  # and its share of a border
+_DOOR_HEIGHT, _NARROWEST = 19, 8
 _LEAST_AREA, _LEAST_FLOOR, _LEAST_THINGS = 220, 70, 15
 _SURELY_A_ROOM = 900  # of floor, even without walls
 _LEAST_WALLED, _ENCLOSED = 0.35, 0.7  # of its outline
-_LARGEST_HOLE = 800
+_WIDEST_GAP = 25  # in a scan, that is taken for a part of it
 
 
 def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
@@ -23,17 +24,19 @@ def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
     `voxels` is (N, 3), with the floor at level 0.
     """
     cells, level = voxels[:, :2], voxels[:, 2]
-    wall = counted(cells[(level >= 12) & (level < 23)], shape) >= 4
     floor = counted(cells[np.abs(level) <= 1], shape) > 0
-    seen = closed(counted(cells, shape) > 0, 3)
-    holes = ndimage.label(~seen)[0]
-    free = (seen | (np.bincount(holes.ravel()) < _LARGEST_HOLE)[holes]) & ~wall
-
-    cores, count = ndimage.label(ndimage.distance_transform_edt(free) > _HALF_A_DOOR)
+    wall = _walls(cells, level, floor)
+    # Floor that was never seen parts nothing.
+    seen = closed(np.pad(counted(cells, shape) > 0, _WIDEST_GAP), _WIDEST_GAP)
+    free = ndimage.binary_fill_holes(seen)[(slice(_WIDEST_GAP, -_WIDEST_GAP),) * 2] & ~wall
+    clearance = ndimage.distance_transform_edt(free)
+    cores, count = ndimage.label(clearance > _HALF_A_DOOR)
     rooms = _spread(cores, free, 2 * _HALF_A_DOOR)
     # What is left is too narrow to have a core, such as a corridor.
     narrow = ndimage.label(free & (rooms == 0))[0]
-    rooms = _without_wide_openings(np.where(narrow > 0, narrow + count, rooms))
+    rooms = np.where(narrow > 0, narrow + count, rooms)
+    pairs, widths = borders(rooms, free)
+    rooms = _joined(rooms, pairs[widths > _WIDEST_OPENING])
 
     def total(marked: Mask) -> Ints:
         return np.bincount(rooms[marked], minlength=rooms.max() + 1)
@@ -45,12 +48,28 @@ def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
     is_space = (total(free) >= _LEAST_AREA) & (total(floor) >= _LEAST_FLOOR)
     # A model's floor may run on outside its walls, bare.
     is_space &= (things >= _LEAST_THINGS) | (walled >= _ENCLOSED)
+    # What a scanner makes of a glass wall is a strip behind it.
+    is_space &= total(floor & (clearance >= _NARROWEST / 2)) >= _LEAST_THINGS
     is_space[0] = False
     is_room = is_space & ((walled >= _LEAST_WALLED) | (total(floor) >= _SURELY_A_ROOM))
     if is_room.sum() < 2:
         return np.zeros(shape, np.int32), ~wall
     numbers = np.where(is_room, np.cumsum(is_room), 0)
-    return _nearest(numbers[rooms], free) - 1, ~wall
+    rooms = _nearest(numbers[rooms], free)
+    rooms = _joined(rooms, _open_borders(rooms, free, wall))
+    return np.unique(rooms, return_inverse=True)[1].astype(np.int32), ~wall
+
+
+def _walls(cells: Ints, level: Ints, floor: Mask) -> Mask:
+    """Mark the walls. A cubicle's screen is too low for one, and a stall's hangs over the floor."""
+
+    def near(low: float, high: float, width: int) -> Mask:
+        held = counted(cells[(level >= low) & (level < high)], floor.shape) > 0
+        return ndimage.maximum_filter(held, width)
+
+    upright = counted(cells[(level >= 12) & (level < 23)], floor.shape) >= 4
+    is_tall = near(min(_DOOR_HEIGHT, np.quantile(level, 0.98) - 2), np.inf, 7)
+    return upright & is_tall & ~(floor & near(4, 7, 1) & ~near(2, 3, 5))
 
 
 def _nearest(rooms: Ints, free: Mask) -> Ints:
@@ -77,17 +96,27 @@ def _spread(labels: Ints, free: Mask, steps: int) -> Ints:
     return labels
 
 
-def _without_wide_openings(rooms: Ints) -> Ints:
-    """Join the spaces that meet along more than a double door."""
-    pairs = np.concatenate(
-        [
-            np.sort(np.c_[a[a != b], b[a != b]])
-            for r in (rooms, rooms.T)
-            for a, b in [(r[1:], r[:-1])]
-        ]
-    )
-    pairs, widths = np.unique(pairs[pairs[:, 0] > 0], axis=0, return_counts=True)
+def borders(rooms: Ints, among: Mask) -> tuple[Ints, Ints]:
+    """Return the pairs of rooms that meet among some cells, and along how many."""
+    pairs = [
+        np.sort(np.c_[own[1:][meet], own[:-1][meet]])
+        for own, mask in ((rooms, among), (rooms.T, among.T))
+        for meet in [(own[1:] != own[:-1]) & mask[1:] & mask[:-1]]
+    ]
+    return np.unique(np.concatenate(pairs), axis=0, return_counts=True)
+
+
+def _open_borders(rooms: Ints, free: Mask, wall: Mask) -> Ints:
+    """Return the pairs of rooms with a wide opening between them, or with hardly any wall."""
+    pairs, widths = borders(rooms, free & ~ndimage.maximum_filter(wall, 3))
+    every, lengths = borders(rooms, free | wall)
+    length_of = dict(zip(map(tuple, every), lengths, strict=True))
+    shares = widths / np.array([length_of[tuple(pair)] for pair in pairs])
+    return pairs[(widths > _WIDEST_OPENING) | ((shares > _MOSTLY) & (widths > 2 * _HALF_A_DOOR))]
+
+
+def _joined(rooms: Ints, pairs: Ints) -> Ints:
     joined = np.arange(rooms.max() + 1)
-    for one, other in pairs[widths > _WIDEST_OPENING]:
+    for one, other in pairs:
         joined[joined == joined[other]] = joined[one]
     return joined[rooms]

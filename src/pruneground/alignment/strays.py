@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, bounds
+from pruneground.geometry.arrays import Floats, Ints, bounds
 from pruneground.geometry.box import Box
 
 _CELLS_ACROSS = 12
 _LEAST_SHARE, _FEWEST_CELLS = 0.01, 12  # of a cluster that belongs to the scan
+_ROOM_SHARE, _FEWEST_POINTS, _STRIDE = 0.05, 200, 25
 _SLAB = 0.1  # metres
 _SOLID_SHARE, _SOLID_COUNT = 0.03, 200  # of the usual slab's points; either makes a slab solid
 _FRINGE = 0.3  # metres
@@ -14,6 +15,26 @@ _FRINGE = 0.3  # metres
 
 def bulk(sample: Floats) -> Box:
     """Return the box around a scan's large clusters of points, in any unit."""
+    cluster, cells, cell = _clusters(sample)
+    is_large = cells >= min(max(_LEAST_SHARE * cells.sum(), _FEWEST_CELLS), cells.max())
+    # Rooms that lie far apart make the cells so wide that each fills only a few.
+    distinct = cluster[np.unique(sample[::_STRIDE], axis=0, return_index=True)[1] * _STRIDE]
+    counts = np.bincount(distinct, minlength=len(cells))
+    is_large |= counts > max(_ROOM_SHARE * len(distinct), _FEWEST_POINTS / 2)
+    low, high = bounds(sample[is_large[cluster]])
+    return Box.between(low - cell, high + cell)
+
+
+def largest_part(sample: Floats) -> Floats:
+    """Return one cluster's points if the clusters are far apart, and otherwise all the points."""
+    cluster = _clusters(sample)[0]
+    part = sample[cluster == np.bincount(cluster).argmax()]
+    is_apart = np.ptp(part, axis=0).max() < np.ptp(sample, axis=0).max() / 5
+    return part if is_apart and len(part) > _ROOM_SHARE * len(sample) else sample
+
+
+def _clusters(sample: Floats) -> tuple[Ints, Ints, float]:
+    """Return each point's cluster, how many cells each cluster fills, and the width of a cell."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import cKDTree
@@ -22,17 +43,14 @@ def bulk(sample: Floats) -> Box:
     few = np.unique(sample[:: len(sample) // 4000 + 1], axis=0)
     low, middle, high = np.quantile(few, [0.2, 0.5, 0.8], axis=0)
     cell = (high - low).max() / 0.6 / _CELLS_ACROSS
-    if len(few) < 200 or not cell:
-        return Box.around(sample)
+    if len(few) < _FEWEST_POINTS or not cell:
+        return np.zeros(len(sample), int), np.ones(1, int), 0
     places = np.floor(((sample - middle) / cell).clip(-1e5, 1e5)).astype(np.int64)
     _, first, cell_of = np.unique(places @ [1 << 40, 1 << 20, 1], True, True)
     one, other = cKDTree(places[first]).query_pairs(2, np.inf, output_type="ndarray").T
     graph = coo_array((np.ones(len(one), bool), (one, other)), (len(first),) * 2)
     cluster = connected_components(graph, directed=False)[1]
-    cells = np.bincount(cluster)
-    is_large = cells >= min(max(_LEAST_SHARE * len(first), _FEWEST_CELLS), cells.max())
-    low, high = bounds(sample[is_large[cluster[cell_of]]])
-    return Box.between(low - cell, high + cell)
+    return cluster[cell_of], np.bincount(cluster), cell
 
 
 def solid_extent(xyz: Floats) -> Box:

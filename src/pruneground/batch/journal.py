@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pruneground.batch.running import Answer, outcome
+from pruneground.batch.stamps import Stamps
 from pruneground.batch.table import Row
 from pruneground.errors import InputError
 from pruneground.output import replacing
@@ -19,7 +20,7 @@ _START = b'{"row": '
 
 
 class Journal:
-    """Holds at most one line for each row. Rows that ended in an error are tried again.
+    """Holds at most one line for each row. Rows that failed, or whose files changed, are redone.
 
     Attributes:
         found: The `outcome` of each row that has a line.
@@ -29,6 +30,8 @@ class Journal:
         self._path, self._lines, self.found = path, dict[int, bytes](), dict[int, bool | None]()
         settings = sorted((key, str(value)) for key, value in options.items())
         self._keys = {row.number: _digest([row.cells, settings]) for row in rows}
+        stamps = Stamps(options.get("models"))
+        self._stamps = {row.number: _digest(stamps.of(row)) for row in rows}
         *lines, unfinished = (path.read_bytes() if path.exists() else b"").split(b"\n")
         if unfinished[: len(_START)] != _START[: len(unfinished)]:
             raise self._foreign()
@@ -38,7 +41,10 @@ class Journal:
 
     def add(self, answers: Iterable[Answer]) -> None:
         """Append answers, so that they outlast a crash."""
-        lines = [self._take(answer | {"key": self._keys[answer["row"]]}) for answer in answers]
+        lines = [
+            self._take(own | {"key": self._keys[own["row"]], "stamp": self._stamps[own["row"]]})
+            for own in answers
+        ]
         with self._path.open("ab") as file:
             file.writelines(lines)
             file.flush()
@@ -59,7 +65,8 @@ class Journal:
             raise self._foreign() from error
         if not is_own:
             raise self._foreign()
-        self._take(answer)
+        if answer.get("stamp") == self._stamps[answer["row"]]:
+            self._take(answer)
 
     def _take(self, answer: Answer) -> bytes:
         self.found[answer["row"]] = outcome(answer)

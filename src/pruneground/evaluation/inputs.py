@@ -10,6 +10,7 @@ import numpy as np
 
 from pruneground.evaluation.dataset import Dataset, is_scannets, read_labelled
 from pruneground.evaluation.shapes import even_out
+from pruneground.formats.objects_json import ObjectList
 from pruneground.geometry.objects import SceneObject
 from pruneground.loading import load
 from pruneground.models import Models
@@ -85,7 +86,9 @@ def _boxed(path: Path, objects: list[SceneObject], **options: Unpack[SceneOption
 
     scan, models = read_labelled(path)[0], Models.at(options.get("models"))
     unnamed = [replace(item, label=None) for item in objects]
-    building = prepare_scan(scan, models, objects=unnamed, up="z", unit="m", one_room=True)
+    building = prepare_scan(
+        scan, models, listed=ObjectList(unnamed), up="z", unit="m", one_room=True
+    )
     return Scene(building, **options)
 
 

@@ -99,7 +99,7 @@ def read_objects(path: Path) -> ObjectList:
 def summarise(path: Path, **camera: Unpack[CameraOptions]) -> dict[str, Any]:
     """Return a file's number of points, whether it has colour, and its bounds, as JSON values."""
     if is_object_list(path):
-        objects = read_objects(path).objects
+        objects = read_objects(path).objects()
         xyz = np.concatenate([item.box.corners() for item in objects])
         counts = {"points": 0, "objects": len(objects)}
         has_colour = any(item.rgb is not None for item in objects)

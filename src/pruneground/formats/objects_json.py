@@ -2,33 +2,65 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from pruneground.errors import InputError
 from pruneground.formats.json_values import parse_json
 from pruneground.formats.reading import encoding_of
+from pruneground.formats.turns import Turn, matrices
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 
 MAX_OBJECTS, _MAX_LABELS = 10_000, 1000
+OWN_DETECTOR = {"detector": "pruneground"}  # marks an entry that `objects --json` wrote
 _OTHER_NAMES = {
     "label": ("class_name", "category", "class", "name"),
-    "center": ("centre", "position"),
+    "center": ("centre", "position", "translation", "location"),
     "size": ("dimensions",),
     "rgb": ("color", "colour"),
-    "score": ("confidence",),
+    "score": ("confidence", "conf", "probability"),
 }
+_KEYS = {"id", *_OTHER_NAMES, *OWN_DETECTOR}
+_TURN_KEY = re.compile(
+    r"(yaw|heading|angle|theta|rot(ation)?|orientation|quat(ernion)?|q)(_?angle)?"
+    r"(_?(?P<form>deg|rad|xyzw|wxyz)\w*)?"
+)
+_OTHER_TURN_KEY = re.compile(
+    r"rot(ation)?_?[xyz]|r[xyz]|q[xyzw]|euler.*|rpy|roll|pitch|pose|transform"
+)
+_FORMS = {"deg": "degrees", "\N{DEGREE SIGN}": "degrees", "rad": "radians"}
 
 
-class ObjectList(NamedTuple):
-    """Boxes, with the up direction and unit if the file states them."""
+@dataclass(frozen=True)
+class ObjectList:
+    """Checked entries, with the up direction and unit if the file states them.
 
-    objects: list[SceneObject]
+    Attributes:
+        unturned: The objects, without the `turns` that depend on which way is up.
+        turns: Those, by id.
+        notes: Which keys were not read.
+        is_own: Whether the built-in detector found some of them.
+    """
+
+    unturned: list[SceneObject]
+    turns: Mapping[int | str, Turn] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    is_own: bool = False
     up: Floats | None = None
     metres_per_unit: float | None = None
+
+    def objects(self, up: Floats | None = None) -> list[SceneObject]:
+        """Return the objects, given the file's up."""
+        up = next(way for way in (up, self.up, np.eye(3)[2]) if way is not None)
+        turned = dict(zip(self.turns, matrices([*self.turns.values()], up), strict=True))
+        return [
+            replace(o, box=replace(o.box, rotation=turned[o.id])) if o.id in turned else o
+            for o in self.unturned
+        ]
 
 
 def parse_objects(content: bytes) -> ObjectList:
@@ -40,10 +72,12 @@ def parse_objects(content: bytes) -> ObjectList:
     if not isinstance(entries, list):
         raise InputError('expected a list of {"id", "label", "center", "size"} objects')
     frame = whole["frame"] if isinstance(whole.get("frame"), dict) else {}
-    return ObjectList(
+    return replace(
         objects_from(entries),
-        _numbers(frame, "up", (3,)) if "up" in frame else None,
-        float(_numbers(frame, "metres_per_unit", ())) if "metres_per_unit" in frame else None,
+        up=_numbers(frame, "up", (3,)) if "up" in frame else None,
+        metres_per_unit=(
+            float(_numbers(frame, "metres_per_unit", ())) if "metres_per_unit" in frame else None
+        ),
     )
 
 
@@ -55,35 +89,53 @@ def _plain_keys(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {str(key).strip().lower(): value for key, value in given}
 
 
-def objects_from(entries: Iterable[Mapping[str, Any] | SceneObject]) -> list[SceneObject]:
+def objects_from(entries: Iterable[Mapping[str, Any] | SceneObject]) -> ObjectList:
     """Check a caller's objects. One without an id gets its place in the list."""
-    objects: dict[int | str, SceneObject] = {}
+    objects, turns = dict[int | str, SceneObject](), dict[int | str, Turn]()
+    unread, is_own = set[str](), False
     for place, entry in enumerate(entries):
         if place >= MAX_OBJECTS:
             raise InputError(f"there are more than {MAX_OBJECTS:,} objects")
         try:
             item = entry if isinstance(entry, SceneObject) else object_from_fields(entry, place)
+            fields = {} if isinstance(entry, SceneObject) else _usual_keys(entry)
+            if turn := _turn(fields):
+                turns[item.id] = turn
         except InputError as error:
             raise InputError(f"object {place + 1}: {error}") from error
         if item.id in objects:
             raise InputError(f"two objects have the id {item.id!r}")
         objects[item.id] = item
+        unread |= {key for key in fields.keys() - _KEYS if not _TURN_KEY.fullmatch(key)}
+        is_own |= str(fields.get("detector")) == OWN_DETECTOR["detector"]
     if not objects:
         raise InputError("the list of objects is empty")
     if len({item.label for item in objects.values()}) > _MAX_LABELS:
         raise InputError(f"there are more than {_MAX_LABELS:,} different labels")
-    return list(objects.values())
+    listed = list(objects.values())
+    if any(item.score > 1 for item in listed):
+        # Entries without a score have 1, and so are sure in either scale.
+        listed = [o if o.score == 1 else replace(o, score=o.score / 100) for o in listed]
+    notes = [f"The objects' other keys were not read: {', '.join(sorted(unread))[:200]}."]
+    return ObjectList(listed, turns, tuple(notes * bool(unread)), is_own)
 
 
-def object_from_fields(entry: Mapping[str, Any], default_id: int = 0) -> SceneObject:
-    """Build one object."""
+def _usual_keys(entry: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(entry, Mapping):
         raise InputError('expected {"id", "label", "center", "size"}')
     fields = _plain_keys(entry)
     for name, others in _OTHER_NAMES.items():
         for other in others:
-            if name not in fields and _may_stand_for(name, fields.get(other)):
-                fields[name] = fields[other]
+            # A "class" may be a number, which names nothing.
+            is_usable = other in fields and (name != "label" or isinstance(fields[other], str))
+            if name not in fields and is_usable:
+                fields[name] = fields.pop(other)
+    return fields
+
+
+def object_from_fields(entry: Mapping[str, Any], default_id: int = 0) -> SceneObject:
+    """Build one object. Its score may yet be in percent."""
+    fields = _usual_keys(entry)
     identifier, label = fields.get("id", default_id), fields.get("label", "")
     if isinstance(identifier, float) and identifier.is_integer():
         identifier = int(identifier)
@@ -94,27 +146,73 @@ def object_from_fields(entry: Mapping[str, Any], default_id: int = 0) -> SceneOb
     box = Box(_numbers(fields, "center", (3,)), _numbers(fields, "size", (3,)))
     if box.size.min() < 0:
         raise InputError('"size" cannot be negative')
-    if "rotation" in fields:
-        box = Box(box.center, box.size, _numbers(fields, "rotation", (3, 3)))
+    if matrix := next(
+        (k for k in fields if _TURN_KEY.fullmatch(k) and _is_matrix(fields[k])), None
+    ):
+        box = Box(box.center, box.size, _numbers(fields, matrix, (3, 3)))
         if not np.allclose(box.rotation.T @ box.rotation, np.eye(3), atol=0.02):
-            raise InputError('"rotation" must be a rotation matrix')
-    score = float(_numbers(fields, "score", ())) if "score" in fields else 1.0
-    if not 0 <= score <= 1:
-        raise InputError('"score" must be from 0 to 1')
-    rgb = _numbers(fields, "rgb", (3,)) if "rgb" in fields else None
-    if rgb is not None and rgb.max() <= 1 and (rgb % 1).any():
-        rgb = rgb * 255
-    if rgb is not None and not 0 <= rgb.min() <= rgb.max() <= 255:
-        raise InputError('"rgb" must be from 0 to 255')
+            raise InputError(f'"{matrix}" must be a rotation matrix')
+    score = _score(fields, most=1 if "score" in _plain_keys(entry) else 100)
     identifier = identifier if isinstance(identifier, str) else int(identifier)
-    return SceneObject(identifier, label.strip() or None, box, score, rgb)
+    return SceneObject(identifier, label.strip() or None, box, score, _colour(fields))
 
 
-def _may_stand_for(name: str, value: object) -> bool:
-    """Whether the value under another name is of the right type; a "class" may be a number."""
-    if name == "score":
-        return isinstance(value, int | float) and 0 <= value <= 1
-    return isinstance(value, str if name == "label" else list | dict)
+def _score(fields: dict[str, Any], most: float) -> float:
+    given = fields.get("score", 1)
+    is_percent = isinstance(given, str) and given.endswith("%")
+    score = float(_numbers({"score": given[:-1] if is_percent else given}, "score", ()))
+    if not 0 <= (score := score / 100 if is_percent else score) <= most:
+        raise InputError('"score" must be from 0 to 1, or a "confidence" up to 100')
+    return score
+
+
+def _colour(fields: dict[str, Any]) -> Floats | None:
+    if (given := fields.get("rgb")) is None:
+        return None
+    if isinstance(given, str) and re.search("[#a-z]", given, re.I):
+        from PIL import ImageColor
+
+        plain = re.sub(r"^(0x)?(?=[0-9a-f]{6}$)", "#", given.lower().replace(" ", ""))
+        try:
+            return np.array(ImageColor.getrgb(plain)[:3], float)
+        except ValueError as error:
+            raise InputError(
+                f'"rgb" must be 3 numbers or like "#ff0000": {given[:30]!r}'
+            ) from error
+    rgb = _numbers(
+        {"rgb": given[:3] if isinstance(given, list) and len(given) == 4 else given}, "rgb", (3,)
+    )
+    rgb = rgb * 255 if rgb.max() <= 1 and (rgb % 1).any() else rgb
+    if not 0 <= rgb.min() <= rgb.max() <= 255:
+        raise InputError('"rgb" must be from 0 to 255')
+    return rgb
+
+
+def _is_matrix(value: Any) -> bool:
+    rows = value if isinstance(value, list | tuple | np.ndarray) else ()
+    return any(isinstance(row, list | tuple | np.ndarray) for row in rows)
+
+
+def _turn(fields: dict[str, Any]) -> Turn | None:
+    """Return the angle or quaternion of an entry that has no matrix."""
+    keys = [found for key in fields if (found := _TURN_KEY.fullmatch(key))]
+    if any(_is_matrix(fields[found[0]]) for found in keys):
+        return None
+    for key in filter(_OTHER_TURN_KEY.fullmatch, fields):
+        if not np.array_equiv(np.array(fields[key], object), 0):
+            raise InputError(f'"{key}" cannot be read; give "rotation", "quaternion" or "yaw"')
+    if not keys:
+        return None
+    key, form, value = keys[0][0], keys[0]["form"] or "", fields[keys[0][0]]
+    if isinstance(value, Mapping):
+        value, form = [_plain_keys(value).get(part) for part in "xyzw"], "xyzw"
+    if isinstance(value, list | tuple | np.ndarray):
+        if len(value) != 4 or not (parts := _numbers({key: value}, key, (4,))).any():
+            raise InputError(f'"{key}" must be 3 x 3 numbers, a quaternion or one angle')
+        return Turn(parts, form if form in ("xyzw", "wxyz") else "")
+    if isinstance(value, str) and (unit := re.search("|".join(_FORMS), value.lower())):
+        value, form = value[: unit.start()], unit[0]
+    return Turn(_numbers({key: value}, key, ())[None], _FORMS.get(form, ""))
 
 
 def fields_of(

@@ -9,6 +9,7 @@ from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import Box
 
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
+_CLEAR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +37,8 @@ class SceneObject:
     rows: Ints | None = None
     squareness: float | None = None
     facing: Floats | None = None
+
+    @property
+    def is_listed(self) -> bool:
+        """False for a faint candidate, which only a sentence can bring forward."""
+        return self.rows is None or self.score >= _CLEAR

@@ -1,13 +1,18 @@
-"""Uploaded scans on disk. Each has a folder with its `files` and a `scene.json`."""
+"""Uploaded scans on disk. Each has a folder with `files`, `scene.json` and its own `cache`."""
 
 import json
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from filelock import FileLock, Timeout
+
+from pruneground.caching import Cache
 from pruneground.errors import InputError
 from pruneground.formats.reading import without_folder
 from pruneground.hosting.shelf import Shelf
@@ -18,7 +23,7 @@ from pruneground.workers import Processes
 
 FORMAT = 1
 _ID = re.compile("[0-9a-f]{24}")
-_RECORD = "scene.json"
+_RECORD, _BUSY = "scene.json", "busy.lock"
 _PREPARERS = 2
 
 
@@ -43,6 +48,9 @@ class Uploads:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder, self._options = folder.resolve(), options
         self._shelf, self._preparers = Shelf(budget), Processes(_PREPARERS)
+        for home in self._folder.iterdir():
+            if _ID.fullmatch(home.name) and not (home / _RECORD).exists():
+                self._remove_unless_busy(home)
 
     def add(
         self, named: Mapping[str, Upload], others: Sequence[Upload], settings: Mapping[str, Any]
@@ -55,20 +63,30 @@ class Uploads:
             settings: Keywords of `load` that are no paths.
         """
         home = self._folder / (identifier := secrets.token_hex(12))
-        (home / "files").mkdir(parents=True)
+        home.mkdir()
         try:
-            names = {key: _saved(upload, home / "files") for key, upload in named.items()}
-            for upload in others:
-                _saved(upload, home / "files")
-            record = {"format": FORMAT, "files": names, "settings": dict(settings)}
-            self._opened(identifier, record)
-            with replacing(home / _RECORD) as file:
-                file.write(json.dumps(record).encode())
+            with FileLock(home / _BUSY):
+                (home / "files").mkdir()
+                names = {key: _saved(upload, home / "files") for key, upload in named.items()}
+                for upload in others:
+                    _saved(upload, home / "files")
+                record = {"format": FORMAT, "files": names, "settings": dict(settings)}
+                self._opened(identifier, record)
+                with replacing(home / _RECORD) as file:
+                    file.write(json.dumps(record).encode())
         except BaseException:
             self._shelf.drop(identifier)
             shutil.rmtree(home)
             raise
         return identifier
+
+    def _remove_unless_busy(self, home: Path) -> None:
+        """Remove what a killed server left half stored or half deleted. Another may be alive."""
+        with suppress(Timeout):
+            with FileLock(home / _BUSY, timeout=0):
+                is_stored = (home / _RECORD).exists()
+            if not is_stored:
+                shutil.rmtree(home, ignore_errors=True)
 
     def names(self) -> dict[str, str]:
         """Return the name of each scene's scan, by id."""
@@ -99,6 +117,9 @@ class Uploads:
         (self._folder / identifier / _RECORD).unlink(missing_ok=True)
         self._shelf.drop(identifier)
         shutil.rmtree(self._folder / identifier, ignore_errors=True)
+        # Earlier releases kept a scene's objects in the usual cache.
+        if usual := Cache.chosen():
+            usual.trim()
 
     def close(self) -> None:
         self._preparers.close()
@@ -119,18 +140,22 @@ class Uploads:
         folder = self._folder / identifier / "files"
         source = {key: folder / name for key, name in record["files"].items()} | record["settings"]
 
+        source["cache"] = folder.with_name("cache")
+
         def open_scene() -> Scene:
             # The other process leaves its work in the cache.
             self._preparers.submit(
                 _prepare, source | {"models": self._options.get("models")}
             ).result()
-            return load(**source, **self._options)
+            return load(**self._options | source)
 
         with without_folder(folder):
             return self._shelf.get(identifier, list(folder.glob("*")), open_scene)
 
 
 def _prepare(source: dict[str, Any]) -> None:
+    # Some readers need files on disk, which a killed process must leave nowhere else.
+    tempfile.tempdir = str(source["cache"].parent)
     load(**source)
 
 

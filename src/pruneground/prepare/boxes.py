@@ -25,13 +25,14 @@ def prepare_objects(
     up = next(way for way in (options.get("up"), listed.up, "z") if way is not None)
     unit = next(u for u in (options.get("unit"), listed.metres_per_unit, "m") if u is not None)
     level = Frame(np.zeros(3), axes_around(up_from(up)), unit_from(unit))
-    boxes = [level.box_to_room(item.box) for item in listed.objects]
+    objects = listed.objects(level.up)
+    boxes = [level.box_to_room(item.box) for item in objects]
     around = Box.around(np.array([corner for box in boxes for corner in (box.low, box.high)]))
     check_span(around, 1)
     # A list may hold only things on tables and walls, so trust a plausible height of 0.
     floor = 0.0 if -0.3 < around.low[2] < 1.0 else around.low[2]
     frame = replace(level, origin=level.to_file(np.r_[around.center[:2], floor]))
-    return Building((furnished(listed.objects, Frame(), frame, models),))
+    return Building((furnished(objects, Frame(), frame, models),), listed.notes)
 
 
 def furnished(

@@ -5,13 +5,13 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from pruneground.caching import cache_folder, caching
 from pruneground.formats.reading import References
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
@@ -25,39 +25,39 @@ _PACKAGE = Path(__file__).parents[1]
 _PREPARING_CODE = ("geometry", "formats", "alignment", "perception", "prepare")
 
 
-def cache_path(contents: Iterable[bytes], models: Models) -> Path:
-    """Return where the prepared form of these files and settings belongs."""
+def entry_name(contents: Iterable[bytes], models: Models) -> str:
+    """Return the name in the cache for these files and settings."""
     key = hashlib.sha256(models.perception_version.encode())
     for content in contents:
         key.update(len(content).to_bytes(8))
         key.update(content)
     # An entry's rows only fit the points of the code that wrote it.
     for folder in _PREPARING_CODE:
-        for source in sorted((_PACKAGE / folder).glob("*.py")):
+        for source in sorted((_PACKAGE / folder).rglob("*.py")):
             key.update(source.read_bytes())
-    return cache_folder() / f"{key.hexdigest()[:32]}.npz"
+    return f"scan-{key.hexdigest()[:32]}.npz"
 
 
-def store(path: Path, building: Building, references: References | None = None) -> None:
-    """Save an entry, with the digests of the files that the scan refers to."""
+def packed(building: Building, references: References | None = None) -> bytes:
+    """Return an entry, with the digests of the files that the scan refers to."""
     summary = {
         "notes": building.notes,
         "is_one_view": building.is_one_view,
         "point_count": building.point_count,
+        "doorways": building.doorways,
         "references": references.digests() if references else {},
         "rooms": [_summary(room) for room in building.rooms],
     }
     text = json.dumps(summary, default=np.ndarray.tolist).encode()
     rows = [_rows(item) for room in building.rooms for item in room.objects]
     given = [r.layout.label_probabilities.ravel() for r in building.rooms if r.objects_are_given]
-    with caching(path) as entry:
-        joined = np.concatenate([np.zeros(0, np.int32), *rows], dtype=np.int32)
-        np.savez(
-            entry,
-            summary=np.frombuffer(text, np.uint8),
-            rows=joined,
-            chances=np.concatenate([np.zeros(0), *given]),
-        )
+    np.savez(
+        entry := BytesIO(),
+        summary=np.frombuffer(text, np.uint8),
+        rows=np.concatenate([np.zeros(0, np.int32), *rows], dtype=np.int32),
+        chances=np.concatenate([np.zeros(0), *given]),
+    )
+    return entry.getvalue()
 
 
 def _summary(room: PreparedScan) -> dict[str, Any]:
@@ -76,12 +76,14 @@ def _summary(room: PreparedScan) -> dict[str, Any]:
     return placed | {"given": doubts if room.objects_are_given else None}
 
 
-def fetch(
-    path: Path, load_points: Callable[[float], Scan | None], references: References | None = None
+def unpacked(
+    content: bytes,
+    load_points: Callable[[float], Scan | None],
+    references: References | None = None,
 ) -> Building | None:
     """Return an entry, unless it is missing, damaged or stale. `load_points` is given the unit."""
     try:
-        with path.open("rb") as file, np.load(file) as arrays:
+        with np.load(BytesIO(content)) as arrays:
             summary, rows = json.loads(arrays["summary"].tobytes()), arrays["rows"]
             chances = arrays["chances"]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
@@ -106,9 +108,8 @@ def fetch(
             table = own.reshape(len(objects), len(names))
             layout = replace(layout, names=names, label_probabilities=table, scores=scores)
         rooms.append(PreparedScan(frame, room, tuple(objects), layout, aabbs, points, bool(given)))
-    return Building(
-        tuple(rooms), tuple(summary["notes"]), summary["is_one_view"], summary["point_count"]
-    )
+    facts = tuple(summary["notes"]), summary["is_one_view"], summary["point_count"]
+    return Building(tuple(rooms), *facts, tuple(map(tuple, summary["doorways"])))
 
 
 def _rows(item: SceneObject) -> Any:

@@ -14,7 +14,8 @@ from pruneground.geometry.voxels import face_areas, fill_faces
 
 MAX_SPAN = 300.0  # metres
 MAX_SURFACE = 50_000.0  # square metres
-_SAMPLE = 100_000
+_SAMPLE, _CHECKED = 100_000, 20_000
+_COARSEST = 0.1  # metres between the values that a coordinate takes
 _FILL_SPACING, _MOST_FILLED = 0.02, 20_000_000  # metres, and samples
 _SLIVER = 1000  # a triangle's length over its width
 _FARTHEST = 1e15
@@ -28,6 +29,7 @@ def cleaned(scan: Scan) -> tuple[Scan, tuple[str, ...]]:
     solid = valid if scan.declared.faint is None else valid & ~scan.declared.faint
     solid = solid if solid.sum() > len(scan) / 20 else valid
     is_mesh = _is_mesh(scan)
+    _check_not_degrees(_sample(scan, _CHECKED, solid))
     box = bulk(even_sample(scan, _SAMPLE, solid) if is_mesh else _sample(scan, _SAMPLE, solid))
     kept = solid.copy()
     for column, low, high in zip(scan.xyz.T, box.low, box.high, strict=True):
@@ -44,6 +46,31 @@ def cleaned(scan: Scan) -> tuple[Scan, tuple[str, ...]]:
     if not is_mesh:
         scan = replace(scan, faces=None, paint=None)
     return scan if kept.all() else scan.select(kept), notes
+
+
+def _check_not_degrees(sample: Floats) -> None:
+    """A room is a ten-thousandth of a degree wide, while its height stays in metres."""
+    low, high = np.quantile(sample, [0.02, 0.98], axis=0)
+    *across, height = np.argsort(high - low)
+    widths, is_on_earth = (high - low)[across], (np.abs(low[across]) <= 360).all()
+    if is_on_earth and 0 < widths.min() <= widths.max() < min(0.02, (high - low)[height] / 200):
+        raise InputError(
+            "the coordinates look like degrees of longitude and latitude;"
+            " project them to metres, such as UTM"
+        )
+
+
+def check_precision(scan: Scan, metres_per_unit: float) -> None:
+    """Refuse coordinates so far from their origin that saving them rounded the furniture away."""
+    for axis, column in zip("xyz", spread_sample(scan.xyz, _CHECKED).T, strict=True):
+        values = np.unique(column)
+        step = np.diff(values).min() if 1 < len(values) < len(column) / 5 else 0
+        is_coarse = step * metres_per_unit > _COARSEST or len(values) < 30
+        if step and is_coarse and np.abs(values).min() > 1e4 * step and len(column) > 1000:
+            raise InputError(
+                f"{axis} is rounded to steps of {step:.2g}, as float32 or too few digits do to"
+                f" values near {values[0]:,.0f}; export it again as doubles, or moved near 0"
+            )
 
 
 def _is_mesh(scan: Scan) -> bool:
@@ -81,6 +108,7 @@ def even_sample(scan: Scan, count: int, usable: Mask | None = None) -> Floats:
 def filled(scan: Scan, metres_per_unit: float) -> Scan:
     """Sample the large faces, unless the scan is past a limit."""
     check_span(Box.around(scan.xyz), metres_per_unit)
+    check_precision(scan, metres_per_unit)
     check_surface(area := face_areas(scan).sum() * metres_per_unit**2)
     return fill_faces(scan, max(_FILL_SPACING, np.sqrt(area / _MOST_FILLED)) / metres_per_unit)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pruneground.alignment.overrides import FrameOptions, unit_from, up_from
+from pruneground.caching import Cache
 from pruneground.errors import InputError
 from pruneground.formats import CameraOptions, is_object_list, open_scan, read_objects
 from pruneground.formats.objects_json import parse_objects
@@ -25,7 +26,7 @@ def prepare_file(
     models: Models,
     frame: FrameOptions,
     camera: CameraOptions,
-    use_cache: bool,
+    store: Cache | None,
     progress: Progress,
 ) -> Building:
     """Prepare a scan, a list of boxes, or a scan with its list of boxes."""
@@ -43,26 +44,27 @@ def prepare_file(
             return prepare_objects(listed, models, **frame)
 
     boxes = b"" if objects_path is None else read_bytes(objects_path)
-    file, entry = open_scan(path, **camera), None
-    if use_cache and detector is None:
-        entry = cache.cache_path([*file.contents, boxes, repr(settings).encode()], models)
+    file, store = open_scan(path, **camera), None if detector else store
+    entry = (
+        cache.entry_name([*file.contents, boxes, repr(settings).encode()], models) if store else ""
+    )
 
     def points(metres_per_unit: float) -> Scan:
         return filled(cleaned(file.parse())[0], metres_per_unit)
 
-    if entry and (found := cache.fetch(entry, points, file.references)):
+    if store and (found := cache.unpacked(store.read(entry), points, file.references)):
         return found
     progress("Reading the scan", 0.0)
     # Its imports are slow, and a cached scene never needs them.
     from pruneground.prepare.preparing import prepare_scan
 
     with naming(objects_path or path):
-        objects = parse_objects(boxes).objects if boxes else None
+        given = parse_objects(boxes) if boxes else None
     scan = file.parse()
     with naming(path):
         building = prepare_scan(
-            scan, models, detector=detector, objects=objects, progress=progress, **frame
+            scan, models, detector=detector, listed=given, progress=progress, **frame
         )
-    if entry:
-        cache.store(entry, building, file.references)
+    if store:
+        store.write(entry, cache.packed(building, file.references))
     return building

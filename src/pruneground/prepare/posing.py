@@ -1,22 +1,29 @@
 """Settle which way is up and what the unit is. In doubt, the furniture decides."""
 
+from collections import defaultdict
 from typing import Unpack
 
 import numpy as np
 
 from pruneground.alignment.overrides import UNITS, FrameOptions, unit_from, up_from, up_name
 from pruneground.alignment.poses import Pose, few_rooms, plausible_poses
+from pruneground.alignment.strays import largest_part
 from pruneground.alignment.walls import squared
 from pruneground.geometry.arrays import Floats, spread_sample
+from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.scan import Declared, Scan
 from pruneground.models import Models
 from pruneground.perception.builtin import BuiltinDetector
-from pruneground.prepare.cleaning import even_sample
+from pruneground.prepare.cleaning import MAX_SPAN, check_span, even_sample
 
 _SAMPLE, _SAMPLE_OF_MANY = 100_000, 600_000
 _DETECTOR_WEIGHT, _BY_CHANCE = 5.5, 0.6
+_EACH_KIND, _PROOF = 0.5, 1.5  # three kinds prove a pose; a row of like things proves little
+_FEWEST_POINTS = 200
+# A block passes for one of these at any scale, and any way up.
+_ANY_SIZE = {*STRUCTURE, "object", "book", "bookshelf", "box", "cabinet", "shelf", "trash can"}
 
 
 def find_frame(
@@ -26,11 +33,13 @@ def find_frame(
     given_up, given_unit = options.get("up"), options.get("unit")
     up = None if given_up is None else up_from(given_up)
     unit = None if given_unit is None else unit_from(given_unit)
+    if unit is not None:
+        check_span(Box.around(scan.xyz), unit)
     sample = even_sample(scan, _SAMPLE if len(scan) < _SAMPLE_OF_MANY else _SAMPLE_OF_MANY)
+    sample = largest_part(sample)
     pose, *rivals = plausible_poses(sample, declared, models, up, unit)
     if rivals:
-        probe = spread_sample(few_rooms(sample, pose), _SAMPLE)
-        pose = max(pose, *rivals, key=lambda own: own.belief + _furnished(probe, own, models))
+        pose = max(pose, *rivals, key=lambda own: _belief_given_furniture(sample, own, models))
     notes = []
     if up is None and not np.array_equal(pose.up, declared.up or (0, 0, 1)):
         notes.append(f"Up was taken to be {up_name(pose.up)}; --up overrides that.")
@@ -41,13 +50,16 @@ def find_frame(
     return _level(pose), tuple(notes)
 
 
-def _furnished(xyz: Floats, pose: Pose, models: Models) -> float:
-    """Return log odds for a pose, from how much furniture the detector is sure of in it."""
-    frame = squared(_level(pose), xyz)
-    objects = BuiltinDetector(models).detect(Scan(frame.to_room(xyz)))
-    things = (item for item in objects if item.label not in (*STRUCTURE, "object"))
-    sure = sum((item.score * max(item.label_probabilities.values())) ** 3 for item in things)
-    return _DETECTOR_WEIGHT * float(np.log(sure + _BY_CHANCE))
+def _belief_given_furniture(sample: Floats, pose: Pose, models: Models) -> float:
+    """Revise a pose's belief by how many kinds of furniture the detector is sure of in it."""
+    xyz = spread_sample(few_rooms(sample, pose, fewest=0), _SAMPLE)
+    sureness: dict[str | None, float] = defaultdict(float)
+    if len(xyz) > _FEWEST_POINTS and np.ptp(xyz, axis=0).max() * pose.metres_per_unit < MAX_SPAN:
+        for item in BuiltinDetector(models).detect(Scan(squared(_level(pose), xyz).to_room(xyz))):
+            sureness[item.label] += (item.score * max(item.label_probabilities.values())) ** 3
+    variety = sum(min(own, _EACH_KIND) for kind, own in sureness.items() if kind not in _ANY_SIZE)
+    unproven = max(1 - variety / _PROOF, 0)
+    return pose.belief + _DETECTOR_WEIGHT * np.log(variety + _BY_CHANCE) - pose.burden * unproven
 
 
 def _level(pose: Pose) -> Frame:

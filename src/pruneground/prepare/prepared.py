@@ -80,6 +80,16 @@ class PreparedScan:
     def _members(self) -> frozenset[SceneObject]:
         return frozenset(self.objects)
 
+    def with_guests(self, rows: Ints, other: PreparedScan) -> PreparedScan:
+        """Return this room with some of another's objects as well."""
+        guests = [self.frame.adopt(other.objects[row], other.frame) for row in rows]
+        objects = (*self.objects, *guests)
+        layout = Layout.stacked([self.layout, Layout.of(guests, self.room)])
+        aabbs = {item.id: own for item in guests if (own := other.file_aabbs.get(item.id))}
+        return replace(
+            self, objects=objects, layout=layout, file_aabbs={**self.file_aabbs, **aabbs}
+        )
+
     def narrowed(self, rows: Ints) -> PreparedScan:
         """Return the same room with only some of its objects."""
         objects = tuple(self.objects[row] for row in rows)
@@ -95,12 +105,14 @@ class Building:
         notes: What was guessed or left out.
         is_one_view: Whether it is one frame of a camera at the file's origin.
         point_count: How many points it has once they are loaded.
+        doorways: The pairs of rooms, by number, that open on each other.
     """
 
     rooms: tuple[PreparedScan, ...]
     notes: tuple[str, ...] = ()
     is_one_view: bool = False
     point_count: int = 0
+    doorways: tuple[tuple[int, int], ...] = ()
 
     @cached_property
     def layout(self) -> Layout:

@@ -6,6 +6,7 @@ from typing import Unpack
 from pruneground.alignment.overrides import FrameOptions
 from pruneground.alignment.walls import squared
 from pruneground.errors import InputError
+from pruneground.formats.objects_json import ObjectList
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.layout import Layout
@@ -17,6 +18,7 @@ from pruneground.perception.detector import Detector
 from pruneground.prepare.boxes import furnished
 from pruneground.prepare.cleaning import cleaned, filled
 from pruneground.prepare.detecting import detect
+from pruneground.prepare.edits import edited
 from pruneground.prepare.posing import find_frame
 from pruneground.prepare.prepared import Building, Points, PreparedScan
 from pruneground.prepare.survey import Survey
@@ -31,11 +33,11 @@ def prepare_scan(
     models: Models,
     *,
     detector: Detector | None = None,
-    objects: Sequence[SceneObject] | None = None,
+    listed: ObjectList | None = None,
     progress: Progress = silent,
     **options: Unpack[FrameOptions],
 ) -> Building:
-    """Prepare a scan. `objects` are the user's own boxes, in the file's frame."""
+    """Prepare a scan. `listed` are the user's own boxes, in the file's frame."""
     declared = scan.declared
     progress("Aligning", 0.05)
     scan, left_out = cleaned(scan)
@@ -44,16 +46,21 @@ def prepare_scan(
     # The shadows in a single view would pass for the walls between rooms.
     divided = not (declared.is_one_view or options.get("one_room"))
     survey = Survey(points, squared(level, points.xyz), divided=divided)
-    notes = [*declared.notes, *left_out, *guessed]
-    if objects is None and detector is None and declared.objects:
-        objects = declared.objects
+    notes = [*declared.notes, *left_out, *guessed, *survey.notes]
+    if listed is None and detector is None and declared.objects:
+        listed = ObjectList(list(declared.objects))
         notes.append("The objects are the file's own named boxes.")
 
-    if objects is not None:
-        reach = 0.5 / level.metres_per_unit
+    if listed is not None:
+        objects, reach = listed.objects(level.up), 0.5 / level.metres_per_unit
+        notes += listed.notes
         if not any(Box.around(points.xyz).contains(o.box.center[None], reach) for o in objects):
             raise InputError("no object lies inside the scan; give both in the same frame")
         rooms = _placed(objects, Frame(), survey, points, models, given=True)
+        if listed.is_own:
+            rooms = edited(
+                _detected(survey, points, BuiltinDetector(models, progress)), rooms, objects
+            )
     elif detector is None or isinstance(detector, BuiltinDetector):
         rooms = _detected(survey, points, detector or BuiltinDetector(models, progress))
     else:
@@ -61,12 +68,15 @@ def prepare_scan(
         if len({item.id for item in found}) < len(found):
             raise InputError("the detector gave two objects the same id")
         rooms = _placed(found, survey.frame, survey, points, models, given=False)
-    rooms.sort(key=lambda room: -room.room.size[:2].prod())
-    furnished_rooms = [room for room in rooms if room.objects] or rooms[:1]
-    return Building(tuple(furnished_rooms), tuple(notes), declared.is_one_view, len(points))
+    order = sorted(range(len(rooms)), key=lambda n: -rooms[n].room.size[:2].prod())
+    order = [n for n in order if rooms[n].objects] or order[:1]
+    place = {number: place for place, number in enumerate(order)}
+    doorways = tuple((place[a], place[b]) for a, b in survey.doorways() if {a, b} <= place.keys())
+    kept = tuple(rooms[n] for n in order)
+    return Building(kept, tuple(notes), declared.is_one_view, len(points), doorways)
 
 
-def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[PreparedScan]:
+def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> Sequence[PreparedScan]:
     return [
         PreparedScan(
             room.frame,
@@ -88,7 +98,7 @@ def _placed(
     models: Models,
     *,
     given: bool,
-) -> list[PreparedScan]:
+) -> Sequence[PreparedScan]:
     """Put objects that are in the frame `source` into the rooms that hold them."""
     members: list[list[SceneObject]] = [[] for _ in survey.rooms]
     for item in objects:

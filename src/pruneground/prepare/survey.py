@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pruneground.alignment.plan import Plan, Tile, occupied
+from pruneground.alignment.reflections import unreflected
 from pruneground.alignment.storeys import CELL
 from pruneground.alignment.strays import solid_extent
 from pruneground.alignment.walls import squared
@@ -46,7 +47,10 @@ class Survey:
 
     def __init__(self, points: Scan, frame: Frame, *, divided: bool) -> None:
         self._points, self.frame = points, frame
-        voxels, origin = occupied(frame.to_room(points.xyz[:: len(points) // _PLANNED + 1]))
+        xyz = frame.to_room(points.xyz[:: len(points) // _PLANNED + 1])
+        self._real = unreflected(xyz)
+        self.notes = ["A mirror's reflection was left out."] if self._real else []
+        voxels, origin = occupied(xyz[self._real.contains(xyz)] if self._real else xyz)
         check_surface(len(voxels) * CELL**2)
         self._plan = Plan.of(voxels, origin, divided=divided)
         self._tiles = self._plan.tiles()
@@ -56,6 +60,10 @@ class Survey:
     def room_at(self, xyz: Floats) -> Ints:
         """Return the number of the room that holds each point in the file, or is nearest to it."""
         return self._plan.rooms.ravel()[self._plan.cells(self.frame.to_room(xyz))]
+
+    def doorways(self) -> list[tuple[int, int]]:
+        """Return the pairs of rooms with an open doorway between them."""
+        return self._plan.doorways()
 
     def piece(self, room: Room, tile: Tile) -> Piece:
         """Return what a detector sees of one tile."""
@@ -84,9 +92,17 @@ class Survey:
 
     def _rows(self, tile: Tile) -> tuple[Ints, Floats]:
         if self.tile_count == 1:
-            return np.arange(len(self._points), dtype=np.int32), np.zeros(len(self._points), "f4")
-        held = self._by_cell[tile.cells]
-        return held.indices, np.repeat(tile.beyond.astype("f4"), np.diff(held.indptr))
+            rows, beyond = (
+                np.arange(len(self._points), dtype="i4"),
+                np.zeros(len(self._points), "f4"),
+            )
+        else:
+            held = self._by_cell[tile.cells]
+            rows, beyond = held.indices, np.repeat(tile.beyond.astype("f4"), np.diff(held.indptr))
+        if self._real is None:
+            return rows, beyond
+        is_real = self._real.contains(self.frame.to_room(self._points.xyz[rows]))
+        return rows[is_real], beyond[is_real]
 
     @cached_property
     def _by_cell(self) -> csr_array:

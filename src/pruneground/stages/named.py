@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+from pruneground.caching import Cache
 from pruneground.errors import InputError, needing
 from pruneground.models import Models
 from pruneground.sight.calibration import Calibration
@@ -30,7 +31,7 @@ class NamedStages:
     scorer: Scorer
     settings: VlmSettings
     safeguards: bool
-    cache: bool
+    cache: Cache | None
     open_vocabulary: bool
 
     def pruner(self, name: str) -> Pruner:

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.records import room_of
+from pruneground.formats.objects_json import ObjectList
 from pruneground.geometry.arrays import Floats, Ints, softmax
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.parser import Parser
@@ -33,7 +34,7 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
         run.progress("Looking at objects", number / len(files))
         points, _ = read_labelled(path)
         (scan,) = prepare_scan(
-            points, models, objects=data.objects[scene], up="z", unit="m", one_room=True
+            points, models, listed=ObjectList(data.objects[scene]), up="z", unit="m", one_room=True
         ).rooms
         things = [item for item in scan.objects if item.label not in STRUCTURE]
         if things and scan.points is not None and scan.points.rgb is not None:

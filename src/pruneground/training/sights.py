@@ -15,6 +15,7 @@ from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import iou
 from pruneground.geometry.layout import Layout
 from pruneground.models import Models
+from pruneground.output import replacing
 from pruneground.perception.builtin import BuiltinDetector
 from pruneground.perception.doubting import doubted
 from pruneground.perception.naming import guess
@@ -117,13 +118,12 @@ class Sights:
             random = np.random.default_rng(list(scene.encode()))
             scan = paint(*self._stock.furnish(scene, random), objects, random)
             detector = BuiltinDetector(self._models, fold=fold_of(scene))
-            cache.store(
-                path,
-                prepare_scan(
-                    scan, self._models, detector=detector, up="z", unit="m", one_room=True
-                ),
+            prepared_room = prepare_scan(
+                scan, self._models, detector=detector, up="z", unit="m", one_room=True
             )
-        if (building := cache.fetch(path, lambda unit: None)) is None:
+            with replacing(path) as file:
+                file.write(cache.packed(prepared_room))
+        if (building := cache.unpacked(path.read_bytes(), lambda unit: None)) is None:
             raise InputError(f"{path} is damaged; delete it")
         (prepared,) = building.rooms
         true, boxes = self._true[scene][0], [*prepared.file_aabbs.values()][:_MOST_PERCEIVED]

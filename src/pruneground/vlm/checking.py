@@ -31,7 +31,7 @@ def check_vlm(
     from PIL import Image  # most programs that import the API never draw
 
     VlmSettings(vlm=vlm, vlm_url=vlm_url, vlm_boxes=vlm_boxes)
-    model = open_vlm(vlm, vlm_url, cache=False)
+    model = open_vlm(vlm, vlm_url)
     used = convention_of(model.name, vlm_boxes) or THOUSANDTHS
     image = Image.new("RGB", (BOXED_SIDE, BOXED_SIDE), "white")
     image.paste("red", tuple(_SQUARE.ravel().tolist()))

@@ -1,11 +1,12 @@
 """From a model's name to something that can be asked."""
 
+from pruneground.caching import Cache
 from pruneground.errors import InputError, needing
 from pruneground.vlm import Vlm
 from pruneground.vlm.remembering import Remembering
 
 
-def open_vlm(model: str | Vlm, url: str | None = None, *, cache: bool = True) -> Vlm:
+def open_vlm(model: str | Vlm, url: str | None = None, *, cache: Cache | None = None) -> Vlm:
     """Return the model on the server at `url`, or else one that runs in this process."""
     if not isinstance(model, str):
         return model
@@ -17,4 +18,4 @@ def open_vlm(model: str | Vlm, url: str | None = None, *, cache: bool = True) ->
         else:
             from pruneground.vlm.server import ServedVlm
         vlm = LocalVlm.named(model) if url is None else ServedVlm(model, url)
-    return Remembering(vlm, vlm.version) if cache else vlm
+    return Remembering(vlm, vlm.version, cache) if cache else vlm

@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from pruneground.caching import cache_folder, caching
+from pruneground.caching import Cache
 from pruneground.vlm import Vlm, VlmReply, VlmRequest
 
 
@@ -15,6 +15,7 @@ class Remembering:
 
     vlm: Vlm
     version: str
+    cache: Cache
 
     @property
     def name(self) -> str:
@@ -23,11 +24,9 @@ class Remembering:
     def ask(self, request: VlmRequest) -> VlmReply:
         asked = [self.name, self.version, request.prefix.digest, request.question, request.schema]
         key = hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
-        path = cache_folder() / f"reply-{key}.json"
-        with suppress(OSError, ValueError, TypeError):
-            return VlmReply(**json.loads(path.read_bytes()))
+        with suppress(ValueError, TypeError):
+            return VlmReply(**json.loads(self.cache.read(entry := f"reply-{key}.json")))
         reply = self.vlm.ask(request)
         reply.json()  # prose often comes from a server's set-up, and must not outlast its repair
-        with caching(path) as entry:
-            entry.write(json.dumps(asdict(reply)).encode())
+        self.cache.write(entry, json.dumps(asdict(reply)).encode())
         return reply

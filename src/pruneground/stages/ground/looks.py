@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from pathlib import Path
+from io import BytesIO
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pruneground.caching import cache_folder, caching
+from pruneground.caching import Cache
 from pruneground.errors import needing
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
@@ -27,7 +27,7 @@ _VERSION = 2  # of the portraits and the phrases' wording
 class Looks:
     """Keeps vectors in memory and, with `cache`, on disk. The model loads only for new ones."""
 
-    def __init__(self, model: str, cache: bool) -> None:
+    def __init__(self, model: str, cache: Cache | None) -> None:
         self._model, self._cache = model, cache
         self._vectors: dict[str, Floats] = {}
         self._digests: WeakKeyDictionary[Scan, str] = WeakKeyDictionary()
@@ -65,21 +65,20 @@ class Looks:
         items: Sequence[_Item],
         encode: Callable[[Sequence[_Item]], Floats],
     ) -> Floats:
-        paths = {key: self._path(key) for key in keys}
-        for key in paths.keys() - self._vectors.keys() if self._cache else ():
-            with suppress(OSError, ValueError, EOFError):
-                self._vectors[key] = np.load(paths[key])
+        for key in {*keys} - self._vectors.keys():
+            with suppress(ValueError, EOFError):
+                content = self._cache.read(self._entry(key)) if self._cache else b""
+                self._vectors[key] = np.load(BytesIO(content))
         new = {k: item for k, item in zip(keys, items, strict=True) if k not in self._vectors}
         for key, vector in zip(new, encode(list(new.values())) if new else (), strict=True):
             self._vectors[key] = vector
             if self._cache:
-                with caching(paths[key]) as entry:
-                    np.save(entry, vector)
+                np.save(entry := BytesIO(), vector)
+                self._cache.write(self._entry(key), entry.getvalue())
         return np.array([self._vectors[key] for key in keys])
 
-    def _path(self, key: str) -> Path:
-        digest = hashlib.sha256(f"{_VERSION} {self._model} {key}".encode()).hexdigest()
-        return cache_folder() / f"{digest[:32]}.npy"
+    def _entry(self, key: str) -> str:
+        return hashlib.sha256(f"{_VERSION} {self._model} {key}".encode()).hexdigest()[:32] + ".npy"
 
     @cached_property
     def _encoder(self) -> "Encoder":

@@ -4,12 +4,14 @@ A cheap pass over all objects picks a few likely targets and their surroundings.
 those, so a sentence costs about the same however many rooms there are.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import colour_axes, lengths
+from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.description import SPEAKER_NAME, Mention, Parse
 from pruneground.language.relations import Relation
 from pruneground.language.synonyms import COLOURS
@@ -40,6 +42,7 @@ def searches(
 
     `speaker` is a position in the file. Their own room wins if it holds a plausible target.
     """
+    building = _with_anchors_next_door(building, scorer, parse)
     layout, rooms = building.layout, building.rooms
     if len(rooms) == 1 and len(layout) <= _CROWD:
         return [Search(rooms[0])]
@@ -67,6 +70,30 @@ def searches(
     if len(set(building.room_of[targets].tolist())) > 1:
         number, share = finder.best_room(targets)
     return [Search(finder.room_around(targets[building.room_of[targets] == number]), share)]
+
+
+def _with_anchors_next_door(building: Building, scorer: Scorer, parse: Parse) -> Building:
+    """Lend a room that may hold the target the anchors that it lacks, through its doorways."""
+    if not building.doorways:
+        return building
+    rooms, starts = list(building.rooms), building.room_of.searchsorted(range(len(building.rooms)))
+
+    def by_room(name: str) -> list[Floats]:
+        return np.split(scorer.kind_chances(building.layout, name), starts[1:])
+
+    targets = by_room(parse.target_name)
+    for anchors in map(by_room, set(parse.describe().anchors) - STRUCTURE):
+        best = [own.max(initial=0) for own in anchors]
+        for here, there in (way for pair in building.doorways for way in (pair, pair[::-1])):
+            if (
+                best[here] < _OF_THE_KIND * best[there]
+                and targets[here].max(initial=0) >= PLAUSIBLE
+            ):
+                held, other = {item.id for item in rooms[here].objects}, building.rooms[there]
+                is_anchor = anchors[there] > np.maximum(targets[there], _OF_THE_KIND * best[there])
+                rows = [r for r in np.flatnonzero(is_anchor) if other.objects[r].id not in held]
+                rooms[here] = rooms[here].with_guests(np.array(rows, int), other)
+    return building if tuple(rooms) == building.rooms else replace(building, rooms=tuple(rooms))
 
 
 class _Finder:
