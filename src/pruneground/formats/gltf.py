@@ -14,12 +14,13 @@ import numpy as np
 from trimesh.exchange.gltf import load_gltf
 
 from pruneground.errors import InputError
-from pruneground.formats.meshes import Palette, Part, from_linear, placed
+from pruneground.formats.gltf_colours import fractions, with_material
+from pruneground.formats.gltf_geometry import DRACO, make_plain
+from pruneground.formats.meshes import Palette, Part, placed
 from pruneground.formats.reading import References, check_promise, decoding
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.scan import Declared, Scan, check_count
 
-_DRACO = "KHR_draco_mesh_compression"
 _DRACO_RATIO = 200  # values in a byte, far above what it reaches on scans
 _UNREADABLE = ("EXT_meshopt_compression", "KHR_meshopt_compression", "EXT_mesh_gpu_instancing")
 _MOST_NODES = 200_000
@@ -42,6 +43,7 @@ class _Model:
         self._tree = tree = json.loads(text)
         if needed := [name for name in _UNREADABLE if name in tree.get("extensionsRequired", ())]:
             raise InputError(f"{needed[0]} cannot be read; export it plain, or with Draco")
+        self._is_by_trimesh = "trimesh" in tree.get("asset", {}).get("generator", "")
         self._buffers = []
         for buffer in tree.get("buffers", ()):
             held = self._at(buffer["uri"]) if "uri" in buffer else binary
@@ -51,7 +53,7 @@ class _Model:
                 )
             check_promise(buffer["byteLength"], len(held), "bytes")
             self._buffers.append(held)
-        ratio = _DRACO_RATIO if _DRACO in tree.get("extensionsUsed", ()) else 1
+        ratio = _DRACO_RATIO if DRACO in tree.get("extensionsUsed", ()) else 1
         for accessor in tree.get("accessors", ()):
             check_promise(accessor["count"], ratio * sum(map(len, self._buffers)), "values")
 
@@ -70,6 +72,7 @@ class _Model:
 
     def _load(self) -> dict[str, Any]:
         """Return trimesh's arrays for each primitive, and the edges of the scene's graph."""
+        make_plain(self._tree, self._buffers)
         tree = {key: value for key, value in self._tree.items() if key not in ("images", "cameras")}
         tree["buffers"] = [{"uri": str(number)} for number in range(len(self._buffers))]
         tree["materials"] = [{"name": str(n)} for n in range(len(self._tree.get("materials", ())))]
@@ -82,7 +85,7 @@ class _Model:
                 self._expose_uv(primitive)
         resolver: Any = {str(number): held for number, held in enumerate(self._buffers)}
         loaded = load_gltf(io.BytesIO(json.dumps(tree).encode()), resolver=resolver)
-        if _DRACO in tree.get("extensionsRequired", ()) and not all(
+        if DRACO in tree.get("extensionsRequired", ()) and not all(
             np.any(own["vertices"]) for own in loaded["geometry"].values()
         ):
             raise InputError("the file is damaged: its Draco data cannot be decoded")
@@ -101,7 +104,7 @@ class _Model:
         """Rename the texture's coordinates, since trimesh passes on a custom attribute as it is."""
         if "material" in primitive:
             name = f"TEXCOORD_{self._looks(primitive['material'])[0].get('texCoord', 0)}"
-            for owner in (primitive, primitive.get("extensions", {}).get(_DRACO, {})):
+            for owner in (primitive, primitive.get("extensions", {}).get(DRACO, {})):
                 if name in owner.get("attributes", ()):
                     owner["attributes"]["_uv"] = owner["attributes"].pop(name)
 
@@ -111,31 +114,26 @@ class _Model:
         older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         surface = material.get("pbrMetallicRoughness", {})
         texture = surface.get("baseColorTexture") or older.get("diffuseTexture") or {}
-        return texture, surface.get("baseColorFactor") or older.get("diffuseFactor")
+        colour = surface.get("baseColorFactor") or older.get("diffuseFactor")
+        # A scan's light is in its photos, so some tools make it black and let it glow.
+        if colour and not any(colour[:3]) and "emissiveTexture" in material:
+            return material["emissiveTexture"], material.get("emissiveFactor")
+        return texture, colour
 
     def _part(self, own: dict[str, Any]) -> Part:
         xyz, visual, normalised = own["vertices"], own.get("visual"), own["metadata"]["normalised"]
-        colours = (
-            own.get("vertex_colors") if visual is None else visual.vertex_attributes.get("color")
-        )
-        # The format asks for linear colours, but the tools that write bytes copy a photo's.
-        if colours is not None and colours.dtype != np.uint8:
-            colours = from_linear(_fractions(colours))
-        part = Part(
-            np.array(_fractions(xyz) if "POSITION" in normalised else xyz, float), rgb=colours
-        )
-        if "faces" in own:
-            part = replace(part, faces=own["faces"].astype(np.int64))
+        xyz = np.array(fractions(xyz) if "POSITION" in normalised else xyz, float)
+        part = Part(xyz, own["faces"].astype(np.int64))
         if visual is None:
-            return part
+            return with_material(part, self.palette, own.get("vertex_colors"))
         texture, colour = self._looks(int(visual.material.name))
         uv = own.get("vertex_attributes", {}).get("_uv")
-        if texture and uv is not None and (image := self._image(texture)) is not None:
-            uv = _transformed(_fractions(uv) if "TEXCOORD" in normalised else uv, texture)
-            return replace(part, images=image, uv=uv[part.faces])
-        if colours is not None or not colour:
-            return part
-        return replace(part, images=self.palette.flat(from_linear(colour[:3])))
+        is_mapped = texture and uv is not None and len(part.faces)
+        if is_mapped and (image := self._image(texture)) is not None:
+            uv = _transformed(fractions(uv) if "TEXCOORD" in normalised else uv, texture)
+            part = replace(part, images=image, uv=uv[part.faces])
+        colours = visual.vertex_attributes.get("color")
+        return with_material(part, self.palette, colours, colour, self._is_by_trimesh)
 
     def _image(self, reference: dict[str, Any]) -> int | None:
         texture = self._tree["textures"][reference["index"]]
@@ -183,10 +181,6 @@ def _instances(edges: list[dict[str, Any]], root: str) -> Iterator[tuple[str, Fl
             yield edge["geometry"], matrix
         pending += [(child, matrix) for child in children[edge["frame_to"]]]
     raise InputError(f"the model has more than {_MOST_NODES:,} nodes, or a loop among them")
-
-
-def _fractions(values: Any) -> Floats:
-    return values / np.iinfo(values.dtype).max if values.dtype.kind in "iu" else values
 
 
 def _transformed(uv: Floats, texture: dict[str, Any]) -> Floats:

@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 
 from pruneground.errors import InputError
-from pruneground.formats.meshes import Palette, Part, fanned
+from pruneground.formats.meshes import WHITE, Palette, Part, diffuse_tint, fanned
 from pruneground.formats.reading import References, decoding, encoding_of
 from pruneground.geometry.arrays import Floats, Ints
-from pruneground.geometry.scan import Declared, Scan
+from pruneground.geometry.scan import Declared, Scan, as_bytes
 
 _STATEMENT = re.compile(r"^[ \t]*(v|vt|f|usemtl|mtllib)[ \t]+([^\n#]*)", re.M)
 _KINDS = {"v": 0, "vt": 1, "f": 2, "usemtl": 3, "mtllib": 4}
@@ -95,9 +95,14 @@ def _materials(
         for key, value in re.findall(r"^[ \t]*(\w+)[ \t]+(\S.*)", "\n".join(texts), re.M):
             if key.lower() == "newmtl":
                 name = value.split("#")[0].strip()
-            elif key.lower() == "kd" and flat and value[0] in "0123456789.":
-                colours[name] = palette.flat(_numbers([f"{value} " * 3], 3)[0])
+            elif key.lower() == "kd" and value[0] in "0123456789.":
+                colours[name] = as_bytes(_numbers([f"{value} " * 3], 3)[0].clip(0, 1))
             elif key.lower() == "map_kd" and textured:
                 file = _MAP_OPTIONS.sub("", value.strip()[:1000]).strip('"')
                 textures[name] = palette.texture(file, partial(references.read, file))
-    return colours | {name: place for name, place in textures.items() if place is not None}
+    places = {name: palette.flat(colour) for name, colour in colours.items() if flat}
+    return places | {
+        name: palette.tinted(place, diffuse_tint(colours.get(name, WHITE)))
+        for name, place in textures.items()
+        if place is not None
+    }

@@ -13,11 +13,12 @@ import numpy as np
 from pxr import Sdf, Usd, UsdGeom, UsdShade
 
 from pruneground.errors import InputError
-from pruneground.formats.meshes import Palette, Part, fanned, from_linear, placed
+from pruneground.formats.meshes import WHITE, Palette, Part, fanned, placed
 from pruneground.formats.reading import References, check_size, decoding
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import TRIANGLES, Box
 from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.paint import from_linear
 from pruneground.geometry.scan import Declared, Scan, check_count
 
 _LAYERS = (".usd", ".usda", ".usdc")
@@ -94,21 +95,33 @@ class _Package:
             return Part(xyz, TRIANGLES, images=self._image(prim, textured=False))
         xyz = placed(_values(prim.GetAttribute("points"), float).reshape(-1, 3), matrix)
         primvars = UsdGeom.PrimvarsAPI(prim)
-        shown = np.reshape(primvars.GetPrimvar("displayColor").ComputeFlattened() or (), (-1, 3))
-        rgb = from_linear(shown) if len(shown) == len(xyz) > 1 else None
+        display = primvars.FindPrimvarWithInheritance("displayColor")
+        shown = from_linear(np.reshape(display.ComputeFlattened() or (), (-1, 3)))
+        is_on_faces = len(shown) > 1 and display.GetInterpolation() in ("uniform", "faceVarying")
+        rgb = shown if len(shown) == len(xyz) > 1 and not is_on_faces else None
         if prim.GetTypeName() == "Points":
             return Part(xyz, rgb=rgb)
         sizes = _values(prim.GetAttribute("faceVertexCounts"), int)
         vertices = _values(prim.GetAttribute("faceVertexIndices"), int)
         if sizes.sum() != len(vertices) or (sizes < 0).any():
             raise InputError(f"the faces of {prim.GetName()} do not match their corners")
-        corners = fanned(sizes)
-        uv = _uv(primvars, vertices, corners)
-        images = np.full(len(sizes), self._image(prim, uv is not None, rgb is None))
+        corners, polygons = (
+            fanned(sizes),
+            np.repeat(np.arange(len(sizes)), np.maximum(sizes - 2, 0)),
+        )
+        uv, flat = _uv(primvars, vertices, corners), rgb is None and not is_on_faces
+        images = np.full(len(sizes), self._image(prim, uv is not None, flat))
         for subset in UsdShade.MaterialBindingAPI(prim).GetMaterialBindSubsets():
-            own = self._image(subset.GetPrim(), uv is not None, rgb is None)
+            own = self._image(subset.GetPrim(), uv is not None, flat)
             images[_values(subset.GetIndicesAttr(), int)] = own
-        return Part(xyz, vertices[corners], rgb, np.repeat(images, np.maximum(sizes - 2, 0)), uv)
+        images, tints = images[polygons], None
+        # The display colour is for the faces to which no material gives one.
+        if is_on_faces:
+            tints = shown[polygons[:, None] if display.GetInterpolation() == "uniform" else corners]
+            tints[images >= 0] = WHITE
+        if is_on_faces or len(shown) == 1:
+            images[images < 0] = self.palette.flat(WHITE if is_on_faces else shown[0])
+        return Part(xyz, vertices[corners], rgb, images, uv, tints)
 
     def _image(self, prim: Any, textured: bool, flat: bool = True) -> int:
         """Return the place in the palette of a shape's diffuse colour, or -1."""
@@ -121,10 +134,14 @@ class _Package:
         shader = material and material.ComputeSurfaceSource()[0]
         diffuse = shader and shader.GetInput("diffuseColor")
         for source in diffuse.GetValueProducingAttributes() if diffuse else ():
-            file = UsdShade.Shader(source.GetPrim()).GetInput("file")
-            if source.GetName().startswith("outputs:") and file and textured:
-                place = self._texture(file.GetValueProducingAttributes()[0].Get())
-                return -1 if place is None else place
+            reader = UsdShade.Shader(source.GetPrim())
+            if (
+                source.GetName().startswith("outputs:")
+                and textured
+                and (file := _input(reader, "file"))
+            ):
+                place, scale = self._texture(file), _input(reader, "scale") or (1, 1, 1)
+                return -1 if place is None else self.palette.tinted(place, from_linear(scale)[:3])
             if flat and source.Get() is not None:
                 return self.palette.flat(from_linear(source.Get())[:3])
         return -1
@@ -133,6 +150,11 @@ class _Package:
         path = Path(asset.resolvedPath or asset.path)
         name = str(path.relative_to(self._folder) if path.is_relative_to(self._folder) else path)
         return self.palette.texture(name, partial(self._files.read, name))
+
+
+def _input(shader: Any, name: str) -> Any:
+    sources = own.GetValueProducingAttributes() if (own := shader.GetInput(name)) else ()
+    return sources[0].Get() if sources else None
 
 
 def _upwards(prim: Any) -> Iterator[Any]:
