@@ -20,6 +20,10 @@ SCAN_READERS = {
     ".glb": "gltf.parse_gltf",
     ".gltf": "gltf.parse_gltf",
     ".obj": "obj.parse_obj",
+    ".stl": "stl.parse_stl",
+    ".off": "off.parse_off",
+    ".splat": "splats.parse_splat",
+    ".spz": "spz.parse_spz",
     ".usdz": "usdz.parse_usdz",
     ".pcd": "pcd.parse_pcd",
     ".las": "las.parse_las",
@@ -30,7 +34,7 @@ SCAN_READERS = {
     ".npz": "arrays.parse_numpy",
     ".bin": "arrays.parse_floats",
 }
-_REFERRING = (".glb", ".gltf", ".obj")
+_REFERRING = (".ply", ".glb", ".gltf", ".obj")
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff")
 
 

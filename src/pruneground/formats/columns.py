@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pruneground.errors import InputError
 from pruneground.geometry.arrays import Floats, spread_sample
@@ -80,6 +80,12 @@ def from_unnamed(table: NDArray[Any]) -> Scan:
     if colour and (len(triples) == 1 or likeness[colour] > _ALIKE or len(sample) < 100):
         names[colour : colour + 3] = _CHANNELS[0]
     return from_named(dict(zip(names, table.T, strict=True)))
+
+
+def as_declared(values: Floats, kind: DTypeLike) -> NDArray[Any]:
+    """Give numbers read from text their declared type, unless that would visibly change them."""
+    typed = values.astype(kind)
+    return typed if np.allclose(typed, values, rtol=0, atol=1e-4, equal_nan=True) else values
 
 
 def _are_normals(values: Floats) -> bool:

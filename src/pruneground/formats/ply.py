@@ -1,6 +1,5 @@
 """PLY point clouds, meshes and Gaussian splats."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -8,17 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pruneground.errors import InputError
-from pruneground.formats.ply_elements import TYPES, read_header, read_tables
-from pruneground.geometry.arrays import Floats, Ints, Mask
-from pruneground.geometry.scan import Declared, Scan, check_count
+from pruneground.formats import splats
+from pruneground.formats.columns import as_declared
+from pruneground.formats.ply_elements import (
+    COLOUR_NAMES,
+    TYPES,
+    colour_names,
+    colours_in,
+    columns_of,
+    fans_of,
+    read_header,
+    read_tables,
+)
+from pruneground.formats.reading import References, decoding
+from pruneground.geometry.arrays import sigmoid
+from pruneground.geometry.scan import Scan, check_count
 
-_COLOUR_NAMES = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), "rgb")
 _HARMONICS = ("f_dc_0", "f_dc_1", "f_dc_2")
-_FAINT = -2.0  # the log odds of a splat's opacity: 12%
 _TYPE_NAMES = {code: name for name, code in reversed(TYPES.items())}
 
 
-def parse_ply(content: bytes) -> Scan:
+def parse_ply(content: bytes, references: References | None = None) -> Scan:
     """Read the points, their fields and the faces in a file's bytes."""
     header = read_header(content)
     declared = {element.name: element for element in header.elements}.get("vertex")
@@ -26,54 +35,40 @@ def parse_ply(content: bytes) -> Scan:
         raise InputError("the scan holds no points")
     check_count(declared.count)
     columns = {column.name for column in declared.properties if not column.count_type}
-    if "packed_position" in columns:
-        raise InputError("compressed splats cannot be read; export them as a plain PLY")
-    if not columns >= set("xyz"):
+    if not (columns >= set("xyz") or "packed_position" in columns):
         raise InputError("the PLY vertices have no x, y and z")
 
     tables = read_tables(content, header)
     if len(tables["vertex"]) > 1:
         raise InputError("the PLY vertices hold lists of varying length, which cannot be read")
     (vertices,) = tables["vertex"]
-    fans = [fan for polygons in tables.get("face", []) for fan in _triangles(polygons)]
+    if "packed_position" in columns:
+        with decoding("a compressed splat PLY"), np.errstate(all="ignore"):
+            return splats.from_chunks(vertices, tables["chunk"][0])
+    fans = [fan for polygons in tables.get("face", []) for fan in fans_of(polygons)]
     with np.errstate(invalid="ignore", over="ignore"):
         xyz = np.stack([vertices[axis] for axis in "xyz"], axis=1, dtype=np.float64)
-        rgb, faint = _colours(vertices, columns)
+        rgb, faint = colours_in(vertices), None
+        if columns >= {*_HARMONICS, "opacity"}:
+            rgb = splats.base_colours(np.column_stack([vertices[name] for name in _HARMONICS]))
+            faint = sigmoid(vertices["opacity"]) < splats.FAINT
         fields = {
             column.spelling: vertices[column.name]
             if header.byte_order
-            else _as_declared(vertices[column.name], column.type)
+            else as_declared(vertices[column.name], column.type)
             for column in declared.properties
         }
-    scan = Scan.from_arrays(xyz, rgb, np.concatenate(fans) if fans else None, copy=False)
-    return replace(scan, fields=fields, declared=Declared(faint=faint))
+    faces = np.concatenate([fan.faces for fan in fans]) if fans else None
+    scan = Scan.from_arrays(xyz, rgb, faces, copy=False)
+    if fans and (header.textures or colour_names(columns_of(fans[0].polygons))):
+        from pruneground.formats.ply_paint import painted
 
-
-def _colours(vertices: NDArray[Any], columns: set[str]) -> tuple[Floats | None, Mask | None]:
-    """Return the points' colours and, if they are Gaussian splats, which are faint."""
-    if columns >= {*_HARMONICS, "opacity"}:
-        harmonics = np.column_stack([vertices[name] for name in _HARMONICS])
-        return (0.5 + harmonics / (2 * np.sqrt(np.pi))).clip(0, 1), vertices["opacity"] < _FAINT
-    names = _colour_names(columns)
-    return None if names is None else np.column_stack([vertices[name] for name in names]), None
-
-
-def _as_declared(values: Floats, kind: str) -> NDArray[Any]:
-    """Give numbers read from text their declared type, unless that would visibly change them."""
-    typed = values.astype(kind)
-    return typed if np.allclose(typed, values, rtol=0, atol=1e-4, equal_nan=True) else values
-
-
-def _colour_names(columns: Collection[str]) -> Sequence[str] | None:
-    return next((names for names in _COLOUR_NAMES if set(columns) >= set(names)), None)
-
-
-def _triangles(polygons: NDArray[Any]) -> list[Ints]:
-    for name in ("vertex_indices", "vertex_index"):
-        if f"{name} count" in (polygons.dtype.names or ()):
-            corners = polygons[name]
-            return [corners[:, [0, n, n + 1]] for n in range(1, corners.shape[1] - 1)]
-    return []
+        with decoding("a PLY file"), np.errstate(all="ignore"):
+            scan = painted(scan, vertices, fans, header.textures, references)
+    if scan.paint:  # an export must show the paint, and not the colours under it
+        hidden = colour_names(columns) or ()
+        fields = {name: own for name, own in fields.items() if name.lower() not in [*hidden]}
+    return replace(scan, fields=fields, declared=replace(scan.declared, faint=faint))
 
 
 def write_ply(scan: Scan, file: BinaryIO) -> None:
@@ -106,8 +101,8 @@ def _columns(scan: Scan) -> dict[str, NDArray[Any]]:
             columns[name] = values.astype(columns[name].dtype)
         else:
             columns[name] = values.astype(np.float32 if single else np.float64)
-    if scan.rgb is not None and _colour_names(spelling) is None:
-        columns |= zip(_COLOUR_NAMES[0], scan.rgb.T, strict=True)
+    if scan.rgb is not None and colour_names(spelling) is None:
+        columns |= zip(COLOUR_NAMES[0], scan.rgb.T, strict=True)
     return columns
 
 

@@ -6,6 +6,7 @@ takes some cut-off files for whole ones.
 
 import re
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pruneground.errors import InputError
+from pruneground.formats.reading import file_name
 
 TYPES = {
     **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
@@ -23,8 +25,10 @@ TYPES = {
         for bits in (8, 16, 32, 64)
     },
 }
+COLOUR_NAMES = (("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), "rgb")
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*ply\s(.*?)^end_header[ \t]*\r?\n", re.I | re.S | re.M)
+_TEXTURE = re.compile(rb"^[ \t]*comment[ \t]+TextureFile:?[ \t]+(\S.*)", re.I | re.M)
 _LONGEST_HEADER = 1 << 20
 _CUT_OFF = "the file is cut off or damaged: its data does not match its PLY header"
 
@@ -54,6 +58,37 @@ class Header:
     byte_order: str
     elements: list[Element]
     size: int
+    textures: list[str]
+
+
+class Fan(NamedTuple):
+    """One triangle of each of some polygons: which of their `corners`, and so which vertices."""
+
+    polygons: NDArray[Any]
+    corners: list[int]
+    faces: NDArray[Any]
+
+
+def columns_of(table: NDArray[Any]) -> set[str]:
+    return set(table.dtype.names or ())
+
+
+def colour_names(columns: Collection[str]) -> Sequence[str] | None:
+    return next((names for names in COLOUR_NAMES if set(columns) >= set(names)), None)
+
+
+def colours_in(table: NDArray[Any]) -> NDArray[Any] | None:
+    names = colour_names([name for name in columns_of(table) if table[name].ndim == 1])
+    return None if names is None else np.column_stack([table[name] for name in names])
+
+
+def fans_of(polygons: NDArray[Any]) -> list[Fan]:
+    """Return the triangles of a table of faces."""
+    for name in ("vertex_indices", "vertex_index"):
+        if f"{name} count" in columns_of(polygons):
+            steps = ([0, n, n + 1] for n in range(1, polygons[name].shape[1] - 1))
+            return [Fan(polygons, corners, polygons[name][:, corners]) for corners in steps]
+    return []
 
 
 def read_header(content: bytes) -> Header:
@@ -80,7 +115,8 @@ def read_header(content: bytes) -> Header:
                 raise InputError(f"the PLY header has a bad line: {' '.join(words)[:60]!r}")
     if byte_order is None:
         raise InputError("the PLY header names no format")
-    return Header(byte_order, elements, found.end())
+    names = (name.strip(b'" \t\r') for name in _TEXTURE.findall(found[1]))
+    return Header(byte_order, elements, found.end(), [file_name(name) for name in names])
 
 
 def read_tables(content: bytes, header: Header) -> dict[str, list[NDArray[Any]]]:

@@ -1,6 +1,8 @@
 """Get at a file's bytes and text, and at the files that it refers to."""
 
+import gzip
 import hashlib
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from pruneground.errors import InputError
 
 MAX_FILE_BYTES = 8 * 1024**3
+_HELD_UNMEASURED = 1024**3  # bytes
 _CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "utf_32": "utf_32", "cp1252": "cp1252"}
 
 
@@ -44,9 +47,9 @@ def decoding(kind: str) -> Iterator[None]:
         raise InputError(f"the file is damaged, cut off or not {kind} ({cause})") from error
 
 
-def check_size(size: int) -> None:
+def check_size(size: int, thing: str = "the file") -> None:
     if size > MAX_FILE_BYTES:
-        raise InputError(f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")
+        raise InputError(f"{thing} is larger than {MAX_FILE_BYTES >> 30} GiB")
 
 
 def check_promise(promised: int, held: int, things: str = "points") -> None:
@@ -64,6 +67,19 @@ def read_bytes(path: Path) -> bytes:
         if not (content := path.read_bytes()):
             raise InputError("the file is empty")
         return content
+
+
+def gunzipped(content: bytes) -> bytes:
+    """Return what gzip holds. It does not say how much, so a lot is measured before it is held."""
+    pieces, size = [], 0
+    with decoding("a gzip file"), gzip.open(io.BytesIO(content)) as file:
+        while piece := file.read(1 << 20):
+            check_size(size := size + len(piece), "unpacked, the file")
+            if size <= _HELD_UNMEASURED:
+                pieces.append(piece)
+    if not size:
+        raise InputError("the file is empty")
+    return b"".join(pieces) if size <= _HELD_UNMEASURED else gzip.decompress(content)
 
 
 def read_text(path: Path) -> str:
@@ -84,6 +100,14 @@ def encoding_of(content: bytes) -> str:
     if not fitting:
         raise InputError("not text; save it as UTF-8")
     return next(codec for name, codec in _CODECS.items() if name in fitting)
+
+
+def file_name(stored: bytes, otherwise: str = "latin-1") -> str:
+    """Return a name whose encoding is not stated."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored.decode(otherwise)
 
 
 class References:
