@@ -22,12 +22,21 @@ from pruneground.geometry.paint import from_linear
 from pruneground.geometry.scan import Declared, Scan, check_count
 
 _LAYERS = (".usd", ".usda", ".usdc")
+_PREFIX = "pruneground-usdz-"
 _ROOMPLAN_NAMES = {"storage": "cabinet", "washer dryer": "washing machine", "opening": "doorway"}
+
+# USD keeps a binary layer open and mapped, and Windows cannot delete such a file. A detached layer
+# is read at once and closed. The rule matches only our own folders.
+Sdf.Layer.SetDetachedLayerRules(Sdf.Layer.GetDetachedLayerRules().Include([_PREFIX]))
 
 
 def parse_usdz(content: bytes) -> Scan:
     """Read the visible meshes, cubes and points of a package."""
-    with tempfile.TemporaryDirectory() as name, decoding("a USDZ file"), np.errstate(all="ignore"):
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX) as name,
+        decoding("a USDZ file"),
+        np.errstate(all="ignore"),
+    ):
         folder = Path(name).resolve()
         stage = Usd.Stage.Open(str(_unpacked(content, folder)))
         package = _Package(folder)
