@@ -4,13 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, cast
 
 import numpy as np
 
 from pruneground.errors import InputError, needing
+from pruneground.formats.archives import ARCHIVES
 from pruneground.formats.objects_json import ObjectList, parse_objects
-from pruneground.formats.reading import References, naming, read_bytes
+from pruneground.formats.reading import (
+    GZIP,
+    AnyPath,
+    References,
+    gunzipped,
+    naming,
+    read_bytes,
+    suffix_of,
+)
+from pruneground.formats.sources import source_of
 from pruneground.geometry.arrays import bounds
 from pruneground.geometry.scan import Scan
 
@@ -60,28 +70,34 @@ class ScanFile:
 
 
 def open_scan(path: Path, **camera: Unpack[CameraOptions]) -> ScanFile:
-    """Read a scan file, a colour image with its depth, or a folder of posed frames."""
-    suffix, references = path.suffix.lower(), References(path.parent)
-    if path.is_dir() or suffix in _IMAGES or camera.get("depth") is not None:
+    """Read a scan file, an archive, a colour image with its depth, or a folder of a capture."""
+    has_camera = any(value is not None for value in camera.values())
+    source = source_of(path, SCAN_READERS, _IMAGES, has_camera)
+    suffix, references = suffix_of(source), References(cast(AnyPath, source.parent))
+    if source.is_dir() or suffix in _IMAGES or camera.get("depth") is not None:
         from pruneground.formats.frames import open_frames
 
-        contents, parse = open_frames(path, _IMAGES, **camera)
-    elif any(value is not None for value in camera.values()):
+        contents, parse = open_frames(source, _IMAGES, **camera)
+    elif has_camera:
         raise InputError(f"{path}: --intrinsics and --depth-scale go with images, not with a scan")
     elif suffix not in SCAN_READERS:
         with naming(path):
             path.stat()
-            raise InputError(f"not a scan that can be read; expected {', '.join(SCAN_READERS)}")
+            expected = ", ".join([*SCAN_READERS, *ARCHIVES])
+            raise InputError(f"not a scan that can be read; expected {expected}")
     else:
-        contents = [suffix.encode(), content := read_bytes(path)]
+        is_gzipped = source.name.lower().endswith(".gz")
+        contents = [suffix.encode(), content := read_bytes(source)]
 
         def parse() -> Scan:
             module, function = SCAN_READERS[suffix].split(".")
             with needing("formats", f"reading {suffix}"):
                 reader = getattr(import_module(f"{__name__}.{module}"), function)
-            return reader(content, references) if suffix in _REFERRING else reader(content)
+            # A browser may have unpacked a download, and kept its name.
+            plain = gunzipped(content) if is_gzipped and content.startswith(GZIP) else content
+            return reader(plain, references) if suffix in _REFERRING else reader(plain)
 
-    return ScanFile(contents, references, naming(path)(parse))
+    return ScanFile(contents, references, naming(source)(parse))
 
 
 def read_scan(path: Path, **camera: Unpack[CameraOptions]) -> Scan:

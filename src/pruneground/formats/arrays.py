@@ -1,4 +1,4 @@
-"""NPY, NPZ, and the bare float32 rows of mmdetection3d's `.bin`."""
+"""NPY, NPZ, and `.bin`: the bare float32 rows of mmdetection3d, or COLMAP's points."""
 
 import io
 import math
@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from pruneground.errors import InputError
+from pruneground.formats import colmap
 from pruneground.formats.columns import axis_names, from_named, from_unnamed
 from pruneground.formats.reading import check_promise, check_size, decoding
 from pruneground.geometry.scan import Scan, check_count
@@ -84,13 +85,17 @@ def _rows(values: NDArray[Any]) -> NDArray[Any]:
 
 def parse_floats(content: bytes) -> Scan:
     """Read rows of float32. The file does not say how long a row is, so its values must."""
+    if colmap.is_binary(content):
+        return colmap.parse_binary(content)
     values = np.frombuffer(content, "<f4", len(content) // 4)
     widths = [width for width in _WIDTHS if len(content) % (4 * width) == 0]
     with np.errstate(all="ignore"):
         start = values[:55_440].astype(np.float64)  # a multiple of every width
         sizes = np.abs(start[np.isfinite(start) & (start != 0)])
         if not widths or not len(sizes) or ((sizes > 1e9) | (sizes < 1e-12)).mean() > 0.02:
-            raise InputError("not whole rows of float32 that start with x, y and z")
+            raise InputError(
+                "not whole rows of float32 that start with x, y and z; save float64 as .npy"
+            )
         # A wrong width mixes unlike columns, which spreads them. Multiples of the right one do not.
         start = np.nan_to_num(start, posinf=0, neginf=0)
         least = np.std(start) * 1e-3 + 1e-12

@@ -18,6 +18,7 @@ _AXES = (
     ("points0", "points1", "points2"),
 )
 _CHANNELS = (("red", "green", "blue"), ("r", "g", "b"), ("rf", "gf", "bf"))
+_DEGREES = ({"lon", "long", "lng", "longitude"}, {"lat", "latitude"})
 _DECORATION = re.compile(
     r"[(\[].*|[\W_](mm|cm|m|ft|in)$|^(position|pos|point|coord|colou?r|diffuse)(?=[\W_]*[xyzrgb])"
 )
@@ -34,6 +35,12 @@ def axis_names(names: Iterable[str]) -> Sequence[str] | None:
     return _among(names, _AXES)
 
 
+def are_degrees(names: Iterable[str]) -> bool:
+    """Whether columns are named for longitude and latitude."""
+    words = {word for name in names for word in re.findall("[a-z]+", name.lower())}
+    return all(words & spellings for spellings in _DEGREES)
+
+
 def _among(names: Iterable[str], triples: Sequence[Sequence[str]]) -> Sequence[str] | None:
     spelt = {plain_name(name): name for name in reversed(list(names))}
     return next(
@@ -44,6 +51,10 @@ def _among(names: Iterable[str], triples: Sequence[Sequence[str]]) -> Sequence[s
 def from_named(columns: Mapping[str, NDArray[Any]]) -> Scan:
     """Return the scan in named columns. Those that are not position or colour become its fields."""
     if (axes := axis_names(columns)) is None:
+        if are_degrees(columns):
+            raise InputError(
+                "its points are longitudes and latitudes in degrees; project them to metres (UTM)"
+            )
         raise InputError(f"no columns are named x, y and z; it has {', '.join(columns)[:100]}")
     channels = _among(columns, _CHANNELS) or ()
     xyz = np.stack([columns[name] for name in axes], axis=1, dtype=np.float64)
@@ -63,8 +74,7 @@ def from_unnamed(table: NDArray[Any]) -> Scan:
         raise InputError(f"a point needs x, y and z, but there are {table.shape[1]} columns")
     names = [f"column_{number + 1}" for number in range(table.shape[1])]
     with np.errstate(all="ignore"):
-        # A first column that counts the rows is no coordinate.
-        x = int(min(table.shape) > 3 and (np.diff(table[:, 0]) == 1).all())
+        x = int(min(table.shape) > 3 and _starts_with_ids(table))
         names[x : x + 3] = "xyz"
         sample = spread_sample(table, 5000).astype(np.float64)
         sample = sample[np.isfinite(sample[:, x : x + 3]).all(axis=1)]
@@ -86,6 +96,18 @@ def as_declared(values: Floats, kind: DTypeLike) -> NDArray[Any]:
     """Give numbers read from text their declared type, unless that would visibly change them."""
     typed = values.astype(kind)
     return typed if np.allclose(typed, values, rtol=0, atol=1e-4, equal_nan=True) else values
+
+
+def _starts_with_ids(table: NDArray[Any]) -> bool:
+    """Whether the first column counts the rows, or numbers them with gaps beside fractions."""
+    if (np.diff(table[:, 0]) == 1).all():
+        return True
+    start = table[:5000, :4]
+    is_whole = ~(start % 1).any(axis=0)
+    return (
+        is_whole.tolist() == [True, False, False, False]
+        and len(np.unique(start[:, 0])) == len(start) > 20
+    )
 
 
 def _are_normals(values: Floats) -> bool:

@@ -33,7 +33,8 @@ def parse_off(content: bytes) -> Scan:
         check_promise(count + polygons, len(lines), "points and faces")
         table, palette = np.loadtxt(lines[:count], ndmin=2), Palette()
         xyz = table[:, [0, 1, 2]] / (table[:, [3]] if "4" in kind else 1)
-        start = 3 + ("4" in kind) + 3 * ("N" in kind)
+        # Normals come before colours, but not in the NCOFF that MeshLab writes.
+        start = 3 + ("4" in kind) + 3 * ("CN" in kind)
         has_colour = "C" in kind and table.shape[1] - 2 * ("ST" in kind) >= start + 3
         part = Part(xyz, rgb=table[:, start : start + 3] if has_colour else None)
         if polygons:

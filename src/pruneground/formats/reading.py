@@ -4,19 +4,27 @@ import gzip
 import hashlib
 import io
 import os
+import posixpath
+import unicodedata
+import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
+from typing import TypeAlias
 
 from pruneground.errors import InputError
 
+AnyPath: TypeAlias = Path | zipfile.Path
+
 MAX_FILE_BYTES = 8 * 1024**3
+GZIP = b"\x1f\x8b"
 _HELD_UNMEASURED = 1024**3  # bytes
 _CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "utf_32": "utf_32", "cp1252": "cp1252"}
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: AnyPath) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong with it."""
     try:
         yield
@@ -60,13 +68,32 @@ def check_promise(promised: int, held: int, things: str = "points") -> None:
         )
 
 
-def read_bytes(path: Path) -> bytes:
+def suffix_of(path: PurePath | zipfile.Path) -> str:
+    """Return the suffix that names a file's format: ".ply" for room.PLY.gz."""
+    return PurePath(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: AnyPath) -> bytes:
     """Return a file's content, unless it is empty or past the limit."""
     with naming(path):
-        check_size(path.stat().st_size)
-        if not (content := path.read_bytes()):
+        if isinstance(path, Path):
+            check_size(path.stat().st_size)
+        if not (content := path.read_bytes() if isinstance(path, Path) else _member(path)):
             raise InputError("the file is empty")
         return content
+
+
+def _member(path: zipfile.Path) -> bytes:
+    if not path.is_file():
+        raise InputError("the archive holds no such file")
+    check_size(size := (member := path.root.getinfo(path.at)).file_size, "unpacked, the file")
+    if member.flag_bits & 1:
+        raise InputError("it needs a password; unpack the archive first")
+    # zipfile cannot stop the other methods at the size that a member states.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("it is not compressed with plain Deflate; unpack the archive first")
+    with decoding("a ZIP archive"), path.root.open(member) as file:
+        return file.read(size)
 
 
 def gunzipped(content: bytes) -> bytes:
@@ -82,7 +109,7 @@ def gunzipped(content: bytes) -> bytes:
     return b"".join(pieces) if size <= _HELD_UNMEASURED else gzip.decompress(content)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: AnyPath) -> str:
     """Return a file's text."""
     content = read_bytes(path)
     with naming(path):
@@ -111,16 +138,23 @@ def file_name(stored: bytes, otherwise: str = "latin-1") -> str:
 
 
 class References:
-    """The files that a model refers to. Each is read once, and none from outside its folder."""
+    """The files that a model refers to. Each is read once, and none from outside its folder.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+    For a model in an archive, the whole archive counts as its folder.
+    """
+
+    def __init__(self, folder: AnyPath) -> None:
+        self._finder = _OnDisk(folder) if isinstance(folder, Path) else _InArchive(folder)
         self._contents: dict[str, bytes | None] = {}
+
+    def find(self, name: str) -> AnyPath | None:
+        """Return a file. Exporters write the paths of their own machine, in any letter case."""
+        return self._finder.find(PureWindowsPath(name))
 
     def read(self, name: str) -> bytes | None:
         """Return a file's content, or None if the folder holds no such file."""
         if name not in self._contents:
-            path = self._find(PureWindowsPath(name))
+            path = self.find(name)
             self._contents[name] = None if path is None else read_bytes(path)
         return self._contents[name]
 
@@ -129,8 +163,28 @@ class References:
         names = list(self._contents) if names is None else names
         return {name: hashlib.sha256(self.read(name) or b"").hexdigest() for name in names}
 
-    def _find(self, name: PureWindowsPath) -> Path | None:
-        # Exporters write the paths of their own machine, in any letter case.
+
+class _InArchive:
+    def __init__(self, folder: zipfile.Path) -> None:
+        self._folder, self._members = folder, defaultdict(list)
+        for member in folder.root.namelist():
+            self._members[_folded(posixpath.basename(member))].append(member)
+
+    def find(self, name: PureWindowsPath) -> zipfile.Path | None:
+        """Return the member at that place, or else beside the model, or else alone of its name."""
+        alike = self._members[_folded(name.name)] if name.name else []
+        for relative in (name.as_posix(), name.name):
+            place = _folded(posixpath.normpath(self._folder.at + relative))
+            if there := [member for member in alike if _folded(member) == place]:
+                return zipfile.Path(self._folder.root, there[0])
+        return zipfile.Path(self._folder.root, alike[0]) if len(alike) == 1 else None
+
+
+class _OnDisk:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    def find(self, name: PureWindowsPath) -> Path | None:
         relative = [] if name.anchor or ".." in name.parts else [name.as_posix()]
         for pattern in (*relative, name.name):
             with suppress(OSError, ValueError):
@@ -144,6 +198,11 @@ class References:
         paths = [self._folder]
         for part in parts:
             paths = [
-                p for parent in paths for p in parent.iterdir() if p.name.lower() == part.lower()
+                p for parent in paths for p in parent.iterdir() if _folded(p.name) == _folded(part)
             ]
         yield from paths
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).lower()

@@ -34,7 +34,7 @@ def parse_stl(content: bytes) -> Scan:
 
 
 def _from_text(text: bytes) -> Scan:
-    if text.rfind(b"endsolid") < text.rfind(b"endloop") or b"endsolid" not in text:
+    if b"endsolid" not in text[-1000:].rstrip(b" \t\r\n\0\x1a").rpartition(b"\n")[2]:
         raise InputError('the file is cut off: it does not end with "endsolid"')
     if b"vertex" not in (facets := _SOLID.sub(b"", text).replace(b",", b".")):
         raise InputError("the scan holds no points")
@@ -45,7 +45,10 @@ def _from_text(text: bytes) -> Scan:
 def _colours(header: bytes, spare: Ints) -> Bytes | None:
     """Return each point's colour, which two makers put in a triangle's spare bytes in two ways."""
     _, is_materialise, overall = header.partition(b"COLOR=")
-    is_own = (spare >> 15) == (not is_materialise)
+    is_own = spare >= 1 << 15
+    # In Materialise's way, that bit asks for the overall colour. MeshLab sets it regardless.
+    if is_materialise and not is_own.all():
+        is_own = ~is_own
     if not is_own.any() or (spare == spare[0]).all():
         return None
     levels = (

@@ -10,7 +10,8 @@ from itertools import islice
 import numpy as np
 
 from pruneground.errors import InputError
-from pruneground.formats.columns import axis_names, from_named, from_unnamed
+from pruneground.formats import colmap
+from pruneground.formats.columns import are_degrees, axis_names, from_named, from_unnamed
 from pruneground.formats.reading import check_promise, encoding_of
 from pruneground.geometry.scan import Scan, check_count
 
@@ -51,6 +52,8 @@ _DIALECTS = [_Dialect(s, comma) for s in (";", "\t", "|", None, ",") for comma i
 
 def parse_text(content: bytes) -> Scan:
     """Read the points in a file's bytes."""
+    if colmap.is_text(content):
+        return colmap.parse_text(content)
     text = io.TextIOWrapper(io.BytesIO(content), encoding_of(content[:8192]), errors="replace")
     head = [line.rstrip("\n") for line in islice(text, _HEAD_LINES)]
     if max(map(len, head), default=0) > _LONGEST_LINE:
@@ -111,7 +114,7 @@ def _names(above: list[str], dialect: _Dialect, width: int) -> list[str] | None:
     for line in reversed(above):
         line = line.lstrip(" #/%").rstrip(_FILLER[:-4])
         for names in (dialect.cells(line), re.sub(r"\s*[(\[].*?[)\]]", "", line).split()):
-            if axis_names(names) and len(names) == width:
+            if (axis_names(names) or are_degrees(names)) and len(names) == width:
                 return names
         if axis_names(names := dialect.cells(line)) and dialect.separator:
             if len(names) < width and dialect.separator == ",":
