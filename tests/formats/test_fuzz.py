@@ -1,19 +1,25 @@
 """Damage small files of each format that is parsed here. Only an `InputError` may come of it."""
 
+import gzip
 import io
 import json
+import struct
+import tarfile
 import tracemalloc
+import zipfile
 from contextlib import suppress
 from random import Random
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from pruneground import InputError
 from pruneground.formats import summarise
 from pruneground.formats.reading import decoding
 from pruneground.formats.rgbd import parse_intrinsics
 from pruneground.formats.sentences import read_sentences
+from pruneground.formats.spz import zstd
 from pruneground.formats.trajectories import parse_poses
 
 ROUNDS = 400
@@ -47,6 +53,55 @@ BOX = {
     "size": "1, 1, 1",
     "rgb": {"r": 1, "g": 2, "b": 3},
 }
+
+PAINTED = (
+    "ply\nformat ascii 1.0\ncomment TextureFile a.png\nelement vertex 3\nproperty float x\n"
+    "property float y\nproperty float z\nelement face 1\nproperty list uchar int vertex_indices\n"
+    "property list uchar float texcoord\nproperty int texnumber\nproperty uchar r\n"
+    "property uchar g\nproperty uchar b\nend_header\n"
+    "0 0 0\n1 0 0\n0 1 0\n3 0 1 2 6 0 0 1 0 0 1 0 1 2 3\n"
+)
+CHUNKED = (
+    "ply\nformat ascii 1.0\nelement chunk 1\n"
+    + "".join(f"property float {end}_{axis}\n" for axis in "xyz" for end in ("min", "max"))
+    + "element vertex 1\nproperty uint packed_position\nproperty uint packed_color\nend_header\n"
+    + "0 1 0 1 0 1 7 255\n"
+)
+SPZ = struct.pack("<4s2I4B", b"NGSP", 3, 2, 0, 12, 2, 0) + bytes(range(40))
+AXES = struct.pack("<3I", 0xADBE0003, 4, 6)
+FRAMES = [zstd.compress(bytes(size)) for size in (18, 2, 6)]
+SPZ_4 = struct.pack("<4s2I4BI12x", b"NGSP", 4, 2, 0, 12, 2, 3, 44) + AXES
+SPZ_4 += b"".join([*(struct.pack("<2Q", len(frame), 0) for frame in FRAMES), *FRAMES])
+SPARSE = {
+    "count": 1,
+    "indices": {"bufferView": 0, "componentType": 5121},
+    "values": {"bufferView": 0},
+}
+FAN = {
+    "buffers": [{"uri": "data:," + "A" * 48, "byteLength": 36}],
+    "bufferViews": [{"buffer": 0, "byteLength": 36}],
+    "accessors": [{"componentType": 5126, "count": 3, "type": "VEC3", "sparse": SPARSE}],
+    "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "mode": 6}]}],
+    "nodes": [{"mesh": 0}],
+    "scenes": [{"nodes": [0]}],
+}
+CLOUD = b"1 2 3\n4 5 6\n"
+
+
+def zipped(file):
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("in/a.xyz"), CLOUD, zipfile.ZIP_DEFLATED)
+
+
+def tarred(file):
+    (member := tarfile.TarInfo("in/a.xyz")).size = len(CLOUD)
+    file.write(member.tobuf() + CLOUD.ljust(512, b"\0"))
+
+
+def read_gzipped(path):
+    """Damage to the packed bytes would only ever reach the checksum."""
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    summarise(path)
 
 
 def saved(save, *arrays, **named):
@@ -83,6 +138,20 @@ SEEDS = {
     "a.npy": (summarise, saved(np.save, NUMBERS)),
     "a.npz": (summarise, saved(np.savez_compressed, xyz=NUMBERS[:, :3], rgb=NUMBERS[:, 3:])),
     "a.bin": (summarise, NUMBERS.tobytes()),
+    "c.ply": (summarise, PAINTED),
+    "d.ply": (summarise, CHUNKED),
+    "a.gltf": (summarise, json.dumps(FAN)),
+    "a.stl": (summarise, "solid a\nouter loop\n" + "vertex 1 2 3\n" * 3 + "endloop\nendsolid a\n"),
+    "b.stl": (summarise, b"COLOR=".ljust(80) + b"\2\0\0\0" + NUMBERS.tobytes()[:100]),
+    "a.off": (summarise, "COFF\n3 2 0\n" + "1 2 3 4 5 6 7\n" * 3 + "3 0 1 2 1 0 0\n4 0 1 2 0\n"),
+    "a.splat": (summarise, NUMBERS.tobytes()[:64]),
+    "a.spz": (read_gzipped, SPZ + AXES),
+    "b.spz": (summarise, SPZ_4),
+    "points3D.txt": (summarise, "# POINT3D_ID, X, Y, Z, R, G, B, ERROR\n1 2 3 4 5 6 7 0.5 1 2\n"),
+    "points3D.bin": (summarise, struct.pack("<2Q3d3BdQ2I", 1, 7, 1, 2, 3, 4, 5, 6, 0.5, 1, 8, 9)),
+    "a.zip": (summarise, saved(zipped)),
+    "a.tar": (summarise, saved(tarred)),
+    "a.xyz.gz": (summarise, gzip.compress(CLOUD, mtime=0)),
     "a.json": (summarise, json.dumps({"frame": {"up": [0, 1, 0]}, "objects": [BOX]})),
     "b.csv": (read_sentences, 'id,query\n1,"the chair, red"\n2,the bed\n'),
     "c.csv": (read_sentences, "1;the chair\n2;the bed\n"),
@@ -108,6 +177,7 @@ def damaged(content, random):
 def test_a_damaged_file_is_read_or_refused(name, tmp_path):
     (read, seed), random, path = SEEDS[name], Random(name), tmp_path / name
     (tmp_path / "whole.obj").write_text(SEEDS["a.obj"][1])
+    Image.new("RGB", (2, 2)).save(tmp_path / "a.png")
     path.write_bytes(seed := seed.encode() if isinstance(seed, str) else seed)
     read(path)
     tracemalloc.start()
