@@ -49,7 +49,7 @@ def _zipped(content: bytes) -> io.BytesIO:
         zipfile.ZipFile(copy := io.BytesIO(), "w") as archive,
     ):
         check_size(sum(member.size for member in tar), "unpacked, the archive")
-        for member in tar:
+        for member in {member.name: member for member in tar}.values():  # the last of a name counts
             if member.isfile() and (file := tar.extractfile(member)):
                 archive.writestr(member.name, file.read())
     return copy

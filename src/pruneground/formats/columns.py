@@ -57,7 +57,8 @@ def from_named(columns: Mapping[str, NDArray[Any]]) -> Scan:
             )
         raise InputError(f"no columns are named x, y and z; it has {', '.join(columns)[:100]}")
     channels = _among(columns, _CHANNELS) or ()
-    xyz = np.stack([columns[name] for name in axes], axis=1, dtype=np.float64)
+    with np.errstate(invalid="ignore"):  # damaged files hold signalling NaNs
+        xyz = np.stack([columns[name] for name in axes], axis=1, dtype=np.float64)
     rgb = np.column_stack([columns[name] for name in channels]) if channels else None
     # A PLY has no room for other characters in a name.
     fields = {
