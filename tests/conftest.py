@@ -122,6 +122,7 @@ def downloads(tmp_path_factory):
             entry = {"scene_id": name, "object_id": str(item.id), "object_name": kind}
             described.append(entry | {"ann_id": "3", "description": text, "token": text.split()})
             rivals = [str(o.id) for o in objects if o.label == item.label and o is not item]
+            rivals = rivals or ["99"]  # in ReferIt3D, every target has one
             stimulus = "-".join([name, kind, str(len(rivals) + 1), str(item.id), *rivals])
             row = {"stimulus_id": stimulus, "scan_id": name, "target_id": item.id}
             row |= {"utterance": text, "tokens": text.split(), "mentions_target_class": True}
