@@ -49,6 +49,33 @@ def test_sentences_get_the_benchmarks_subsets(downloads):
     assert '=the "left", one' in texts and "that one" not in texts
 
 
+@pytest.mark.parametrize("dataset", ["nr3d", "sr3d"])
+def test_referit3ds_test_set_is_that_of_its_own_loader(copy, dataset):
+    plain = {"tokens": ["the", "chair"], "mentions_target_class": True, "correct_guess": True}
+    changes = {
+        "24 tokens": {"tokens": ["it's", "left-hand", ",", "2"] * 6},
+        "25 tokens": {"tokens": ["chair", *"123456789012345678901234"]},
+        "the listener failed": {"correct_guess": False, "tokens": ["left", "chair"]},
+        "no kind is named": {"mentions_target_class": False},
+        "alone of its kind": {"stimulus_id": "scene-chair-1-3"},
+    }
+    rows = [
+        {"scan_id": scan, "target_id": 3, "utterance": text, "stimulus_id": "scene-chair-2-3-4"}
+        | plain
+        | change
+        for scan in (TRAIN, VAL)
+        for text, change in changes.items()
+    ]
+    with (copy / f"{dataset}.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    train, val = (
+        {s.text: s.view_dependent for s in Dataset(copy).sentences(split) if s.dataset == dataset}
+        for split in ("train", "val")
+    )
+    assert val == {"24 tokens": False, "the listener failed": True}
+    assert train.keys() == changes.keys() - {"no kind is named"}
+
+
 def test_eval_measures_and_writes_submissions(command, downloads, tmp_path):
     inputs = ("--on", "scans", "--on", "boxes", "--workers", 1)
     _, output, _ = command("eval", downloads[0], *inputs, "--json", "--predictions", tmp_path)

@@ -1,6 +1,7 @@
 """The sentence files of ScanRefer and ReferIt3D, with the subsets that their makers define."""
 
 import re
+from ast import literal_eval
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ _CLASSES = {name: name for name in _CLASS_NAMES.split(", ")} | {"refridgerator":
 _VIEW_WORDS = frozenset(
     "across back behind facing front left leftmost looking right rightmost".split()
 )
+_MOST_TOKENS = 24
 
 
 def read_classes(path: Path) -> dict[str, str]:
@@ -64,16 +66,25 @@ def read_referit(path: Path, dataset: str, splits: Mapping[str, str]) -> Iterato
             # The benchmark leaves out sentences that do not name the target's kind.
             if row.get("mentions_target_class", "").lower() == "false":
                 continue
-            words = re.findall("[a-z]+", (row.get("tokens") or row["utterance"]).lower())
+            tokens, split = _tokens(row), splits.get(room_of(row["scan_id"]), "")
             of_its_kind = int(re.findall(r"-(\d+)", row["stimulus_id"])[0])
+            # Its test set also lacks long sentences, and targets that are alone of their kind.
+            if split != "train" and (len(tokens) > _MOST_TOKENS or of_its_kind == 1):
+                continue
             yield Sentence(
                 dataset,
-                splits.get(room_of(row["scan_id"]), ""),
+                split,
                 row["scan_id"],
                 int(row["target_id"]),
                 row["utterance"],
                 id=row.get("assignmentid") or row["stimulus_id"],
                 easy=of_its_kind <= 2,
-                view_dependent=not _VIEW_WORDS.isdisjoint(words),
+                view_dependent=not _VIEW_WORDS.isdisjoint(tokens),
                 relation=row.get("reference_type") or None,
             )
+
+
+def _tokens(row: Mapping[str, str]) -> list[str]:
+    """Return the benchmark's own tokens, which it writes as a Python list, or else the words."""
+    listed = row.get("tokens")
+    return literal_eval(listed) if listed else re.findall(r"\w+", row["utterance"].lower())
