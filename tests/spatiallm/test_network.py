@@ -51,10 +51,7 @@ def test_branches_of_the_tree_get_what_each_would_get_alone():
 
 
 @torch.no_grad()
-@pytest.mark.parametrize(
-    ("precision", "error"), [("float32", 1e-4), ("bfloat16", 0.05), ("int8", 0.15)]
-)
-def test_making_a_model_ready_keeps_its_outputs(precision, error):
+def change_by_making_ready(precision):
     model = small_checkpoint([]).model.eval()
     points = encoder_input(Scan(np.random.default_rng(0).random((300, 3))), 1280)[0]
 
@@ -65,7 +62,23 @@ def test_making_a_model_ready_keeps_its_outputs(precision, error):
 
     exact = logits()
     for_inference(model, precision)
-    assert np.std(logits() - exact) < error * np.std(exact)
+    return np.std(logits() - exact) / np.std(exact)
+
+
+@pytest.mark.parametrize(
+    ("precision", "error"), [("float32", 1e-4), ("bfloat16", 0.05), ("int8", 0.15)]
+)
+def test_making_a_model_ready_keeps_its_outputs(precision, error):
+    assert change_by_making_ready(precision) < error
+
+
+def test_int8_chooses_an_engine_where_torch_has_chosen_none(monkeypatch):
+    engine = torch.backends.quantized.engine
+    monkeypatch.setattr(torch.backends.quantized, "engine", engine)  # to be restored
+    with monkeypatch.context() as apple:
+        apple.setattr(torch._C, "_get_qengine", lambda: 0)
+        assert change_by_making_ready("int8") < 0.15
+    assert torch.backends.quantized.engine == "qnnpack"
 
 
 @given(st.lists(st.floats(0.03, 31.9), min_size=6, max_size=6))

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ pytest.importorskip("peft")
 
 import torch
 from safetensors.torch import load_file
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pruneground import Scan
 from pruneground.app.saving import save_points
@@ -21,6 +23,8 @@ from pruneground.progress import silent
 from pruneground.spatiallm.checkpoint import Checkpoint
 from pruneground.spatiallm.layouts import Entity, boxes_of, parse_layout
 from pruneground.spatiallm.prompts import OPENING, parse_box
+from pruneground.training.grounder.guidance import Guidance
+from pruneground.training.grounder.loop import new_accelerator
 from pruneground.training.grounder.losses import Learner
 from pruneground.training.grounder.recipes import RECIPES, Recipe
 from pruneground.training.grounder.rooms import Request, TrainingRoom
@@ -277,3 +281,42 @@ def test_a_step_runs_in_mixed_precision(corner):
     loss.backward()
     assert loss.item() == pytest.approx(exact, rel=0.02)
     assert all(weight.grad.isfinite().all() for weight in learner.parameters())
+
+
+@pytest.mark.parametrize("half", [torch.bfloat16, torch.float16])
+def test_a_guided_step_in_mixed_precision_pools_in_numbers_that_cuda_has(corner, half):
+    pooled = set()
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            if "embedding_bag_backward" in function.name():
+                pooled.add(arguments[0].dtype)
+            return function(*arguments, **keywords or {})
+
+    learner = Learner(small_checkpoint(["the crate"]), Guidance(128, 1280, ["crate"]))
+    random = np.random.default_rng(0)
+    sample = grounding_sample(corner, Request("the crate", 0), Recipe(), 1280, random)
+    with torch.autocast("cpu", half):
+        loss = sum(learner(sample, random).values())
+    with Watching():
+        loss.backward()
+    assert pooled == {torch.float32}
+    assert all(weight.grad.isfinite().all() for weight in learner.parameters())
+
+
+@pytest.mark.parametrize(
+    ("recipe", "has_bf16", "precision"),
+    [
+        ("paper", True, "bf16"),
+        ("small", True, "bf16"),
+        ("paper", False, "fp16"),
+        ("small", False, "no"),
+    ],
+)
+def test_what_accelerate_is_asked_for_on_cuda(monkeypatch, recipe, has_bf16, precision):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda **_: has_bf16)
+    monkeypatch.setattr("pruneground.training.grounder.loop.Accelerator", dict)
+    asked = new_accelerator(RECIPES[recipe])
+    assert asked["mixed_precision"] == precision
+    assert asked["kwargs_handlers"][0].to_kwargs() == {"timeout": timedelta(days=1)}

@@ -102,7 +102,9 @@ class Pooling(nn.Module):
     def forward(self, x: Tensor, grid: Ints) -> tuple[Tensor, Ints]:
         parents, *groups = parents_of(grid, self._stride)
         rows, starts = (torch.from_numpy(array).to(x.device) for array in groups)
-        greatest = functional.embedding_bag(rows, self.proj(x), starts, mode="max")
+        x = self.proj(x)
+        # CUDA has no backward pass for this in bfloat16.
+        greatest = functional.embedding_bag(rows, x.float(), starts, mode="max").to(x.dtype)
         return functional.gelu(self.norm(greatest)), parents
 
 

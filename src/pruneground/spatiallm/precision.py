@@ -32,6 +32,8 @@ def for_inference(model: SpatialLm, precision: Precision) -> None:
         if isinstance(module, Block):
             module.fuse()
     if precision == "int8":  # these kernels exist for the CPU alone
+        if torch.backends.quantized.engine == "none":  # as on Apple silicon
+            torch.backends.quantized.engine = "qnnpack"
         settings = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
         with warnings.catch_warnings(action="ignore"):  # its successor needs a compiler
             # The encoder's layers are too narrow to gain.

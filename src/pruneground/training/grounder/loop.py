@@ -6,10 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
+from datetime import timedelta
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from torch import nn
 
 from pruneground.errors import InputError
@@ -21,12 +22,16 @@ from pruneground.training.muon import Muon
 from pruneground.training.run import Run
 
 
-def new_accelerator() -> Accelerator:
+def new_accelerator(recipe: Recipe) -> Accelerator:
     """Return one with mixed precision if there is a CUDA device, which is where it pays."""
+    # Processes wait for the last to prepare its rooms, and NCCL would give up after ten minutes.
+    patient = [InitProcessGroupKwargs(timeout=timedelta(days=1))]
     if not torch.cuda.is_available():
-        return Accelerator(cpu=not torch.backends.mps.is_available())
+        return Accelerator(cpu=not torch.backends.mps.is_available(), kwargs_handlers=patient)
+    # In float16, Accelerate would unscale the gradients of a second optimiser twice.
+    older = "no" if recipe.from_scratch else "fp16"
     has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    return Accelerator(mixed_precision="bf16" if has_bf16 else "fp16")
+    return Accelerator(mixed_precision="bf16" if has_bf16 else older, kwargs_handlers=patient)
 
 
 def fit(

@@ -43,7 +43,7 @@ def train_grounder(
         raise InputError(f"{run.output} already holds a checkpoint; use a new folder")
     sources = Sources(data, recipe, options)
     given = None if recipe.from_scratch else Checkpoint.load(start or STOCK)
-    accelerator = new_accelerator()
+    accelerator = new_accelerator(recipe)
     run = run if accelerator.is_main_process else replace(run, progress=silent)
     with accelerator.main_process_first():
         # Only a digest is stored, since a URL may hold a key.
