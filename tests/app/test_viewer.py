@@ -1,5 +1,7 @@
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -88,3 +90,15 @@ def test_another_sites_page_cannot_open_the_socket(address):
     for origin in ("https://other.example", "http://127.0.0.1:1", "null"):
         with pytest.raises(InvalidStatus, match="403"):
             connect(socket, origin=origin, proxy=None)
+
+
+def test_ctrl_c_as_windows_delivers_it_stops_the_viewer(objects_file):
+    """`interrupt_main` likewise leaves a waiting thread asleep."""
+    script = (
+        "import _thread, threading\n"
+        "from pruneground.app import cli, terminal\n"
+        "terminal.say = lambda _: threading.Timer(0.1, _thread.interrupt_main).start()\n"
+        "cli.main()"
+    )
+    line = [sys.executable, "-c", script, "view", objects_file, "--port", "0"]
+    assert subprocess.run(line, timeout=120).returncode == 0

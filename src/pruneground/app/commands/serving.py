@@ -1,6 +1,6 @@
 """The commands that keep running: the viewer, the HTTP service and the MCP server."""
 
-import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -54,7 +54,8 @@ def view(
     Panel(server, scene, name, options, as_typed=not needs_points(options))
     terminal.say(f"Open http://127.0.0.1:{server.get_port()} in your browser. Ctrl+C stops it.")
     with suppress(KeyboardInterrupt):
-        threading.Event().wait()
+        while True:  # on Windows, Ctrl+C does not end a wait for a lock
+            time.sleep(1)
 
 
 @app.command()
