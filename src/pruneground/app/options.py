@@ -178,7 +178,11 @@ def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> 
     from pruneground.threads import CORES
     from pruneground.workers import Workers
 
-    return Workers(count or (0 if needs_points(options) else min(CORES, _MOST_WORKERS)), ray)
+    has_local_vlm = bool(options.get("vlm")) and not options.get("vlm_url")
+    has_checkpoint = options.get("grounder", "builtin") != "builtin"
+    wants_gpu = has_local_vlm or (has_checkpoint and options.get("grounder_precision") != "int8")
+    usual = 0 if needs_points(options) else min(CORES, _MOST_WORKERS)
+    return Workers(count or usual, ray, wants_gpu)
 
 
 def _gathering(
