@@ -1,9 +1,15 @@
 import asyncio
 import base64
+import io
 import os
 import sys
 
+import numpy as np
+import pytest
 from mcp import Client, StdioServerParameters
+from PIL import Image
+
+from pruneground.app.mcp_server import sendable
 
 SENTENCE = "the chair closest to the window"
 
@@ -39,3 +45,14 @@ def test_a_round_trip_with_the_sdks_client(room_file, scene, objects_file, tmp_p
             assert refused.is_error and "open its scan first" in refused.content[0].text
 
     asyncio.run(talk())
+
+
+@pytest.mark.parametrize(
+    ("grain", "kind", "width"), [(1, "png", 1440), (16, "jpeg", 1440), (256, "jpeg", 720)]
+)
+def test_any_picture_fits_a_clients_limit(grain, kind, width):
+    noise = np.random.default_rng(0).integers(grain, size=(960, 1440, 3), dtype=np.uint8)
+    content = sendable(Image.fromarray(noise)).to_image_content()
+    assert len(content.model_dump_json()) < 1_000_000 and content.mime_type == f"image/{kind}"
+    picture = Image.open(io.BytesIO(base64.b64decode(content.data)))
+    assert (picture.format, picture.width) == (kind.upper(), width)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Annotated
 
+import PIL.Image
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Image
 from mcp.server.mcpserver.exceptions import ToolError
@@ -24,6 +25,7 @@ _SceneId = Annotated[str, Field(description="The id that open_scan returned.")]
 _File = Annotated[str, Field(description="A path inside one of the allowed folders.")]
 
 _MOST_SCANS = 200
+_PICTURE_BYTES = 700_000  # base64 adds a third, and Claude Desktop refuses a result over 1 MiB
 _INSTRUCTIONS = (
     "Finds objects in 3D scans of rooms. Call open_scan once, then ground for each object."
     " Coordinates are in the scan's own frame and unit; `frame` says which way is up and how long"
@@ -95,10 +97,17 @@ def create_server(folders: Folders) -> MCPServer:
     ) -> Image:
         """Draw the room from above, and a close view of the object that a sentence means."""
         with _told():
-            picture = folders.scene(scene).picture(answer(scene, sentence, viewpoint))
-            return Image(data=encoded(picture), format="png")
+            return sendable(folders.scene(scene).picture(answer(scene, sentence, viewpoint)))
 
     return server
+
+
+def sendable(picture: PIL.Image.Image) -> Image:
+    """Return the most faithful form of a picture that is small enough for a client."""
+    for kind in ("png", "jpeg"):
+        if len(data := encoded(picture, kind)) <= _PICTURE_BYTES:
+            return Image(data=data, format=kind)
+    return sendable(picture.reduce(2))
 
 
 @contextmanager
