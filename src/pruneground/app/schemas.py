@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pruneground.language.words import MAX_CHARACTERS
 from pruneground.scene import Scene
 
+_EXAMPLE = "the chair by the window"
+
 Triple = Annotated[list[float], Field(min_length=3, max_length=3)]
 Sentence = Annotated[
     str,
@@ -14,7 +16,7 @@ Sentence = Annotated[
         min_length=1,
         max_length=MAX_CHARACTERS,
         description="The object meant, in English.",
-        examples=["the chair by the window"],
+        examples=[_EXAMPLE],
     ),
 ]
 Viewpoint = Annotated[
@@ -31,7 +33,8 @@ Viewpoint = Annotated[
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    query: Sentence
+    # In a URL, the OpenAPI page fills in `example` and ignores `examples`.
+    query: Annotated[Sentence, Field(json_schema_extra={"example": _EXAMPLE})]
     viewpoint: Viewpoint = None
 
 

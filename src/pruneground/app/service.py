@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from pydantic import BeforeValidator
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -31,6 +32,8 @@ from pruneground.scene import Scene
 
 _Done = TypeVar("_Done")
 _Id = Annotated[str, Path(alias="id", description="As the upload returned it.")]
+# The OpenAPI page sends every field: its example, or else one that it makes up.
+_Files = Annotated[list[UploadFile], BeforeValidator(lambda sent: [*filter(None, sent)])]
 _Setting = Annotated[str | None, Form(max_length=400, examples=[""])]
 
 _QUESTION_BYTES = 64 * 1024
@@ -88,10 +91,10 @@ def _routes(uploads: Uploads) -> APIRouter:
         objects: Annotated[UploadFile | None, File(description="Your own boxes for it.")] = None,
         depth: Annotated[UploadFile | None, File(description="The image's depth.")] = None,
         files: Annotated[
-            list[UploadFile] | None, File(description="Its materials and textures.")
+            _Files | None, File(description="Its materials and textures.", examples=[[]])
         ] = None,
         intrinsics: _Setting = None,
-        depth_scale: Annotated[float | None, Form()] = None,
+        depth_scale: Annotated[float | None, Form(examples=[""])] = None,
         up: _Setting = None,
         unit: _Setting = None,
         one_room: Annotated[bool, Form()] = False,
