@@ -7,7 +7,7 @@ from pruneground import InputError, Scan, Scene
 from pruneground.geometry.box import TRIANGLES, Box
 from pruneground.geometry.scan import Declared
 from pruneground.models import Models
-from pruneground.prepare.cleaning import even_sample
+from pruneground.prepare.cleaning import even_sample, filled
 from pruneground.prepare.posing import find_frame
 from pruneground.synthetic.rooms import Piece, Room
 
@@ -87,3 +87,10 @@ def test_a_reflection_is_left_out_but_a_twin_room_is_not(room):
     assert all(match.box.center[0] < 6.5 for match in scene.objects)
     assert np.allclose(scene.ground(SENTENCE).meant[0].box.center, CHAIR, atol=0.1)
     assert len(Scene.from_points(np.vstack([room, twin])).building.rooms) == 2
+
+
+def test_a_vast_face_is_sampled_only_near_what_stands_on_it():
+    ground = np.array([[0, 0, 0], [200, 0, 0], [200, 200, 0], [0, 200, 0], [100, 70, 0.5]])
+    xyz = filled(Scan(ground, faces=np.array([[0, 1, 2], [0, 2, 3]])), 1).xyz
+    around = (np.abs(xyz[:, :2] - [100, 70]) < 3).all(axis=1)
+    assert len(xyz) < 2_000_000 and around.sum() == pytest.approx(36 / 0.02**2, rel=0.02)

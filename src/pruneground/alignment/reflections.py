@@ -15,8 +15,8 @@ _CELL = 0.05  # metres
 _WIDEST_PLAN = 400
 _WALL, _DOORWAY = 3, 10  # half a wall's thickness, and the least width of a way through
 _LEAST_WALL, _FEWEST_THINGS = 500, 300
-_REPEATED, _FEWER = 0.85, 0.75
-_LIFT, _BY_CHANCE = 5, 0.7  # in clutter, things that are moved so far find a match too
+_REPEATED, _FEWER = 0.9, 0.75
+_LIFT, _BY_CHANCE = 5, 0.6  # in clutter, things that are moved so far find a match too
 
 
 def unreflected(xyz: Floats) -> Box | None:
@@ -62,9 +62,7 @@ def _mirror(grid: Mask, near: Mask, things: Mask) -> float | None:
         )
         if by_chance > _BY_CHANCE or np.median(places[start:]) < back + _DOORWAY:
             continue
-        slab = grid[front:back].max(axis=0)
-        passage = slab[:, :3].any(axis=1) & ~slab[:, 5:].any(axis=1)
-        passage &= grid[back : back + _WALL, :, :3].any(axis=(0, 2))
+        passage = grid[back:, :, :3].any(axis=(0, 2)) & ~grid[front:back, :, 5:].any(axis=(0, 2))
         if share > best_share and ndimage.minimum_filter1d(passage, _DOORWAY).sum() == 0:
             best, best_share = twice / 2 + 1.5, share
     return best

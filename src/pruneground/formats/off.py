@@ -46,8 +46,8 @@ def _with_faces(part: Part, palette: Palette, lines: list[str]) -> Part:
     """Each line has a number of corners, those corners, and perhaps a colour."""
     lengths = np.array([len(line.split()) for line in lines])
     numbers, starts = np.fromstring(" ".join(lines), sep=" "), np.cumsum(lengths) - lengths
-    sizes = numbers[starts].astype(int)
-    if len(numbers) != lengths.sum() or ((sizes < 0) | (sizes >= lengths)).any():
+    sizes = numbers[starts].astype(int) if len(numbers) == lengths.sum() else lengths
+    if ((sizes < 0) | (sizes >= lengths)).any():
         raise InputError("the file is cut off or damaged: a face lacks some of its corners")
     polygon = np.repeat(np.arange(len(sizes)), np.maximum(sizes - 2, 0))
     shifts = starts + 1 - (np.cumsum(sizes) - sizes)

@@ -8,12 +8,14 @@ from typing import Any
 
 from pruneground.errors import InputError
 from pruneground.formats import SCAN_READERS
+from pruneground.formats.archives import ARCHIVES
+from pruneground.formats.reading import suffix_of
 from pruneground.hosting.shelf import Shelf
 from pruneground.loading import load
 from pruneground.scene import Scene, SceneOptions
 
 _FILES = ("path", "objects", "depth")
-_UNLISTED = (".txt", ".csv", ".tsv", ".bin")  # these are rarely scans
+_LISTED = {*SCAN_READERS, *ARCHIVES} - {".txt", ".csv", ".tsv", ".bin"}  # those are rarely scans
 _DEEPEST = 4
 
 
@@ -35,8 +37,7 @@ class Folders:
                 is_deepest = len(Path(parent).relative_to(root).parts) >= _DEEPEST
                 folders[:] = [] if is_deepest else sorted(f for f in folders if f[0] != ".")
                 for path in (Path(parent, name) for name in sorted(names)):
-                    suffix = path.suffix.lower()
-                    if suffix in SCAN_READERS and suffix not in _UNLISTED and self._allows(path):
+                    if suffix_of(path) in _LISTED and self._allows(path):
                         yield path
 
     def open(self, **source: Any) -> str:

@@ -16,7 +16,7 @@ MAX_SPAN = 300.0  # metres
 MAX_SURFACE = 50_000.0  # square metres
 _SAMPLE, _CHECKED = 100_000, 20_000
 _COARSEST = 0.1  # metres between the values that a coordinate takes
-_FILL_SPACING, _MOST_FILLED = 0.02, 20_000_000  # metres, and samples
+_FILL_SPACING, _FILL_REACH = 0.02, 8.0  # metres
 _SLIVER = 1000  # a triangle's length over its width
 _FARTHEST = 1e15
 
@@ -109,8 +109,8 @@ def filled(scan: Scan, metres_per_unit: float) -> Scan:
     """Sample the large faces, unless the scan is past a limit."""
     check_span(Box.around(scan.xyz), metres_per_unit)
     check_precision(scan, metres_per_unit)
-    check_surface(area := face_areas(scan).sum() * metres_per_unit**2)
-    return fill_faces(scan, max(_FILL_SPACING, np.sqrt(area / _MOST_FILLED)) / metres_per_unit)
+    check_surface(face_areas(scan).sum() * metres_per_unit**2)
+    return fill_faces(scan, _FILL_SPACING / metres_per_unit, _FILL_REACH / metres_per_unit)
 
 
 def check_span(box: Box, metres_per_unit: float) -> None:

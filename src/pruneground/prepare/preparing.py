@@ -1,6 +1,8 @@
 """Prepare points: clean them, find their frame and rooms, and find or place the objects."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Unpack
 
 from pruneground.alignment.overrides import FrameOptions
@@ -71,9 +73,19 @@ def prepare_scan(
     order = sorted(range(len(rooms)), key=lambda n: -rooms[n].room.size[:2].prod())
     order = [n for n in order if rooms[n].objects] or order[:1]
     place = {number: place for place, number in enumerate(order)}
-    doorways = tuple((place[a], place[b]) for a, b in survey.doorways() if {a, b} <= place.keys())
+    pairs = sorted({*survey.doorways(), *_sharing_a_door(rooms)})
+    doorways = tuple((place[a], place[b]) for a, b in pairs if {a, b} <= place.keys())
     kept = tuple(rooms[n] for n in order)
     return Building(kept, tuple(notes), declared.is_one_view, len(points), doorways)
+
+
+def _sharing_a_door(rooms: Sequence[PreparedScan]) -> Iterator[tuple[int, int]]:
+    """A floor plan's doorways are drawn as solid, but named."""
+    sides = defaultdict(list)
+    for number, room in enumerate(rooms):
+        for item in (item for item in room.objects if item.label in ("door", "doorway")):
+            sides[item.id].append(number)
+    return (pair for numbers in sides.values() for pair in combinations(numbers, 2))
 
 
 def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> Sequence[PreparedScan]:

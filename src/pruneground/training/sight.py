@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
+from pruneground.caching import Cache
 from pruneground.errors import InputError
 from pruneground.evaluation.dataset import Dataset, read_labelled
 from pruneground.evaluation.records import room_of
@@ -28,7 +29,11 @@ _ABSENT_REFUSED = 0.95
 
 def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     """Write `sight.npz`. The vectors are kept in the cache, so a rerun resumes."""
-    models, looks, labels = Models(run.output), Looks(encoder, cache=True), common_labels(data)
+    models, looks, labels = (
+        Models(run.output),
+        Looks(encoder, cache=Cache.chosen()),
+        common_labels(data),
+    )
     rooms, files = [], {room_of(scene): (scene, p) for scene, p in data.scans("train").items()}
     for number, (scene, path) in enumerate(files.values()):
         run.progress("Looking at objects", number / len(files))
