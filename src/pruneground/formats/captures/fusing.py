@@ -1,0 +1,134 @@
+"""Decode a capture's frames, and join them into one scan."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pruneground.errors import InputError
+from pruneground.formats.captures.agreement import Reading, agreed_reading
+from pruneground.formats.captures.capture import Capture, Direction, Frame
+from pruneground.formats.captures.overlap import View
+from pruneground.formats.captures.video import video_frames
+from pruneground.formats.meshes import placed
+from pruneground.formats.rgbd import (
+    Size,
+    colours_at,
+    fitted,
+    parse_image,
+    readings_in,
+    size_of,
+    steps_in_a_metre,
+    unprojected,
+)
+from pruneground.formats.trajectories import spellings
+from pruneground.geometry.arrays import Floats
+from pruneground.geometry.scan import Declared, Scan
+from pruneground.geometry.voxels import one_per_voxel
+
+_VOXEL = 0.012  # metres
+_FRAMES_AT_ONCE = 20
+
+
+def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Scan:
+    """Return a capture's points in the frame of its poses. The options are the user's."""
+    if capture.cloud:
+        from pruneground.formats.ply import parse_ply
+
+        return parse_ply(capture.cloud)
+    capture, spelt = _with_true_poses(capture)
+    frames, colour_size = capture.frames, size_of(next(_colours(capture)))
+    camera, first, notes = frames[0].camera, _first_depth(capture), []
+    steps = steps_in_a_metre(first, depth_scale, camera.depth_scale or capture.depth_scale)
+    if capture.is_camera_assumed:
+        if size_of(first) != camera.size:
+            raise InputError("the folder holds no file of intrinsics; give --intrinsics")
+        values = ",".join(map(str, camera.intrinsics))
+        notes.append(f"The intrinsics were taken to be {values}; --intrinsics overrides that.")
+
+    def view(number: int) -> View:
+        return _view(frames[number], steps, colour_size).shrunk()
+
+    reading = agreed_reading(capture, spelt, view, steps, depth_scale is not None, poses)
+    points, up = _joined(capture, reading), _up(capture, reading.poses)
+    scan = Scan.from_arrays(points[:, :3], points[:, 3:].astype(np.uint8) if colour_size else None)
+    declared = Declared(up, reading.metres_per_unit, notes=(*notes, *reading.notes))
+    return Scan(scan.xyz, scan.rgb, declared=declared)
+
+
+def _first_depth(capture: Capture) -> NDArray[Any]:
+    for frame in capture.frames:
+        if readings_in(image := parse_image(frame.depth, colour=False)).any():
+            return image
+    raise InputError("the depth images hold no readings")
+
+
+def _joined(capture: Capture, reading: Reading) -> Floats:
+    """Return a position and a colour for each voxel that a frame saw."""
+    frames, points = capture.frames, [np.zeros((0, 6))]
+    for number, (rgb, pose) in enumerate(zip(_colours(capture), reading.poses, strict=True)):
+        depth, intrinsics = _view(frames[number], reading.steps, size_of(rgb))
+        frame = _coloured(rgb, depth, intrinsics, capture.to_colour)
+        # Neighbouring frames see the same surfaces, so a part of each is plenty.
+        rows = slice(None, None, (1 + len(frames) * len(frame) // 12_000_000) | 1)
+        colours = 0 * frame.xyz if frame.rgb is None else frame.rgb
+        points.append(np.c_[placed(frame.xyz[rows], pose), colours[rows]])
+        if (number + 1) % _FRAMES_AT_ONCE == 0 or number + 1 == len(frames):
+            joined = np.concatenate(points)
+            points = [
+                joined[np.sort(one_per_voxel(joined[:, :3], _VOXEL))] if len(joined) else joined
+            ]
+    return points[0]
+
+
+def _with_true_poses(capture: Capture) -> tuple[Capture, dict[str, Floats]]:
+    """Leave out the frames whose poses are no rigid motions, and return the others' matrices."""
+    if len({len(frame.pose) for frame in capture.frames}) > 1:
+        raise InputError("some poses are matrices and others quaternions")
+    if not (spelt := spellings(np.array([frame.pose for frame in capture.frames]))):
+        raise InputError("the poses hold no rotations, as matrices or as unit quaternions")
+    kept = np.flatnonzero(np.isfinite(next(iter(spelt.values()))[:, 0, 0]))
+    whole = {name: own[kept] for name, own in spelt.items() if np.isfinite(own[kept]).all()}
+    return capture._replace(frames=[capture.frames[int(n)] for n in kept]), whole
+
+
+def _colours(capture: Capture) -> Iterator[NDArray[Any] | None]:
+    sources = [frame.colour for frame in capture.frames]
+    if capture.video:
+        return video_frames(capture.video, map(int, sources))
+    return (_image(own) if isinstance(own, bytes) and own else None for own in sources)
+
+
+def _image(content: bytes) -> NDArray[Any]:
+    return np.atleast_3d(parse_image(content, colour=True))
+
+
+def _view(frame: Frame, steps: float, colour_size: Size | None) -> View:
+    depth = readings_in(parse_image(frame.depth, colour=False)) / steps
+    if frame.mask:
+        mask = _image(frame.mask)
+        rows, columns = (np.arange(n) * mask.shape[k] // n for k, n in enumerate(depth.shape))
+        depth *= mask[rows][:, columns, 0] > 0
+    return View(depth, fitted(frame.camera.intrinsics, depth, frame.camera.size, colour_size))
+
+
+def _coloured(
+    rgb: NDArray[Any] | None, depth: Floats, intrinsics: Floats, to_colour: list[list[float]] | None
+) -> Scan:
+    """Unproject a frame. A colour camera of its own is used unless its images were resized."""
+    if rgb is None or to_colour is None or abs(2 * to_colour[0][2] / rgb.shape[1] - 1) > 0.2:
+        return unprojected(rgb, depth, intrinsics, 1)
+    xyz = unprojected(None, depth, intrinsics, 1).xyz
+    u, v, z = placed(xyz, np.array(to_colour)).T
+    return Scan(xyz, colours_at(rgb, u / z.clip(1e-3), v / z.clip(1e-3)))
+
+
+def _up(capture: Capture, poses: Floats) -> Direction:
+    """People hold a camera roughly upright, or a phone on its side."""
+    right, down = poses[:, :3, :2].mean(axis=0).T
+    if capture.up and np.abs(np.array([right, down]) @ capture.up).max() > 0.3:
+        return capture.up
+    up = -np.sign(capture.frames[0].camera.intrinsics[1]) * down
+    x, y, z = up / (np.linalg.norm(up) + 1e-9)
+    return x, y, z
