@@ -11,13 +11,14 @@ import numpy as np
 
 import pruneground
 
-UP_WITHIN, NEAR = 10.0, 0.5  # degrees, and metres from the stated centre
+UP_WITHIN, UNIT_WITHIN, NEAR = 10.0, 0.2, 0.5  # degrees, a share, and metres from the centre
 
 
 def measure(folder: Path, open_vocabulary: bool) -> tuple[bool, list[bool]]:
-    """Return whether up is right, and whether each answer is."""
+    """Return whether up and the unit are right, and whether each answer is."""
     truth, camera = json.loads((folder / "truth.json").read_bytes()), {}
-    if stated := truth.get("intrinsics"):
+    if "depth_file" in truth:
+        stated = truth["intrinsics"]
         camera = {
             "depth": folder / truth["depth_file"],
             "intrinsics": [stated[key] for key in ("fx", "fy", "cx", "cy")],
@@ -33,17 +34,15 @@ def measure(folder: Path, open_vocabulary: bool) -> tuple[bool, list[bool]]:
         misses = [np.linalg.norm(match.box.center - query["center"]) * unit for match in meant]
         right.append(any(miss <= NEAR for miss in misses))
         print(f"  {query['text']}: {f'{misses[0]:.2f} m' if misses else 'not found'}", flush=True)
-    return tilt <= UP_WITHIN, right
+    return tilt <= UP_WITHIN and abs(frame.metres_per_unit / unit - 1) <= UNIT_WITHIN, right
 
 
 def main(root: Path, open_vocabulary: bool) -> int:
     folders = sorted(path.parent for path in root.glob("*/truth.json"))
     ups, answers = zip(*(measure(folder, open_vocabulary) for folder in folders), strict=True)
     right = np.concatenate(answers)
-    print(
-        f"Up is right in {sum(ups)} of {len(ups)} scans, and {right.sum()} of {len(right)} answers"
-    )
-    return sum(ups) < len(ups) - 1 or right.mean() < 0.5
+    print(f"Right: {sum(ups)} of {len(ups)} frames, and {right.sum()} of {len(right)} answers")
+    return not all(ups) or right.mean() < 0.5
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def load(
     depth: str | Path | None = None,
     intrinsics: str | Path | Sequence[float] | None = None,
     depth_scale: float | None = None,
+    poses: str | None = None,
     detector: Detector | None = None,
     progress: Progress = silent,
     **options: Unpack[OpenOptions],
@@ -38,6 +39,8 @@ def load(
         depth: The depth image that goes with a colour image.
         intrinsics: The camera's fx, fy, cx and cy, or a file that holds them.
         depth_scale: The depth image's units in a metre.
+        poses: How a folder's poses are written, if not as found: "opencv", "opengl", or either
+            with "-inverse".
         detector: Your own detector. Its results are not cached.
         progress: Told how far preparing has come.
         **options: `up`, `unit` and `one_room`, and the stages and other keywords of `Scene`.
@@ -54,7 +57,12 @@ def load(
         detector=detector,
         models=Models.at(options.get("models")),
         frame=frame,
-        camera={"depth": depth, "intrinsics": intrinsics, "depth_scale": depth_scale},
+        camera={
+            "depth": depth,
+            "intrinsics": intrinsics,
+            "depth_scale": depth_scale,
+            "poses": poses,
+        },
         store=Cache.chosen(options.get("cache", True)),
         progress=progress,
     )

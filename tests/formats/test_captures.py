@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -158,11 +157,6 @@ LAYOUTS = {
 }
 
 
-class Zipped(zipfile.Path):
-    def stat(self):
-        return SimpleNamespace(st_size=self.root.getinfo(self.at).file_size)
-
-
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_layout_is_read_as_its_maker_states_it(studio, tmp_path, name):
     LAYOUTS[name](studio, folder := tmp_path / "all" / name)
@@ -173,7 +167,7 @@ def test_a_layout_is_read_as_its_maker_states_it(studio, tmp_path, name):
         for path in folder.parent.rglob("*.*"):
             archive.write(path, path.relative_to(folder.parent))
     with zipfile.ZipFile(tmp_path / "all.zip") as archive:
-        assert studio.open(Zipped(archive) / name)[0] == studio.open(folder)[0]
+        assert studio.open(zipfile.Path(archive) / name)[0] == studio.open(folder)[0]
 
 
 @pytest.mark.parametrize("name", ["office0", "scene0000_00"])
@@ -217,7 +211,7 @@ def test_stray_scanner_takes_its_colours_from_the_video(studio, tmp_path, monkey
     with pytest.raises(InputError, match="not an MP4 video"):
         studio.read(tmp_path)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match=r"video needs av.*\[formats\]"):
+    with pytest.raises(InputError, match=r"video needs av.*\[video\]"):
         studio.read(tmp_path)
 
 
@@ -357,4 +351,4 @@ def test_nothing_beside_an_archive_is_read(studio, tmp_path):
     replica(studio, folder := tmp_path / "office0")
     archive = shutil.make_archive(folder, "zip", folder)
     with pytest.raises(InputError, match="no file of intrinsics"), zipfile.ZipFile(archive) as file:
-        studio.read(Zipped(file))
+        studio.read(zipfile.Path(file))

@@ -15,7 +15,7 @@ _DOOR_HEIGHT, _NARROWEST = 19, 8
 _LEAST_AREA, _LEAST_FLOOR, _LEAST_THINGS = 220, 70, 15
 _SURELY_A_ROOM = 900  # of floor, even without walls
 _LEAST_WALLED, _ENCLOSED = 0.35, 0.7  # of its outline
-_WIDEST_GAP = 25  # in a scan, that is taken for a part of it
+_WIDEST_GAP, _LARGEST_HOLE, _WALLED_GAP = 25, 800, 0.5
 
 
 def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
@@ -26,9 +26,7 @@ def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
     cells, level = voxels[:, :2], voxels[:, 2]
     floor = counted(cells[np.abs(level) <= 1], shape) > 0
     wall = _walls(cells, level, floor)
-    # Floor that was never seen parts nothing.
-    seen = closed(np.pad(counted(cells, shape) > 0, _WIDEST_GAP), _WIDEST_GAP)
-    free = ndimage.binary_fill_holes(seen)[(slice(_WIDEST_GAP, -_WIDEST_GAP),) * 2] & ~wall
+    free = _indoors(cells, level, shape) & ~wall
     clearance = ndimage.distance_transform_edt(free)
     cores, count = ndimage.label(clearance > _HALF_A_DOOR)
     rooms = _spread(cores, free, 2 * _HALF_A_DOOR)
@@ -58,6 +56,22 @@ def find_rooms(voxels: Ints, shape: tuple[int, ...]) -> tuple[Ints, Mask]:
     rooms = _nearest(numbers[rooms], free)
     rooms = _joined(rooms, _open_borders(rooms, free, wall))
     return np.unique(rooms, return_inverse=True)[1].astype(np.int32), ~wall
+
+
+def _indoors(cells: Ints, level: Ints, shape: tuple[int, ...]) -> Mask:
+    """Mark what was seen, and the gaps in it. A gap that walls line lies between rooms."""
+    seen = closed(counted(cells, shape) > 0, 3)
+    inner = (slice(_WIDEST_GAP, -_WIDEST_GAP),) * 2
+    around = ndimage.binary_fill_holes(closed(np.pad(seen, _WIDEST_GAP), _WIDEST_GAP))[inner]
+    gaps, count = ndimage.label(around & ~seen)
+    shore = ndimage.maximum_filter(seen, 3)
+    by_wall = ndimage.maximum_filter(counted(cells[level >= 8], shape) >= 4, 7)
+    lengths, walled = (
+        np.bincount(gaps[own], minlength=count + 1) for own in (shore, by_wall & shore)
+    )
+    is_small = np.bincount(gaps.ravel()) < _LARGEST_HOLE
+    is_hole = ndimage.binary_fill_holes(seen) & is_small[gaps]
+    return seen | is_hole | ((gaps > 0) & (walled < _WALLED_GAP * lengths)[gaps])
 
 
 def _walls(cells: Ints, level: Ints, floor: Mask) -> Mask:

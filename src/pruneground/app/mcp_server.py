@@ -63,12 +63,13 @@ def create_server(folders: Folders) -> MCPServer:
         depth: Annotated[str | None, Field(description="The depth for a colour image.")] = None,
         intrinsics: Annotated[list[float] | None, Field(description="fx, fy, cx, cy.")] = None,
         depth_scale: Annotated[float | None, Field(description="Depth units in a metre.")] = None,
+        poses: Annotated[str | None, Field(description='Of frames, such as "opengl".')] = None,
     ) -> schemas.Opened:
         """Open a scan of a room or a building, and return the id that the other tools take."""
         with _told():
             frame = {"up": up, "unit": unit, "one_room": one_room}
             camera = {"depth": depth, "intrinsics": intrinsics, "depth_scale": depth_scale}
-            scene = folders.open(path=path, objects=objects, **frame, **camera)
+            scene = folders.open(path=path, objects=objects, poses=poses, **frame, **camera)
             return schemas.Opened(
                 **schemas.opened(scene, PurePath(path).name, folders.scene(scene))
             )

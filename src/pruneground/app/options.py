@@ -153,6 +153,12 @@ def _source_options(
     depth_scale: Annotated[
         float | None, typer.Option(metavar="N", help="Depth units in a metre; usually 1000.")
     ] = None,
+    poses: Annotated[
+        str | None,
+        typer.Option(
+            metavar="opencv|opengl[-inverse]", help="Of a folder's frames, if not as found."
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     return dict(locals())
 

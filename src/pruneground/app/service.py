@@ -95,6 +95,7 @@ def _routes(uploads: Uploads) -> APIRouter:
         ] = None,
         intrinsics: _Setting = None,
         depth_scale: Annotated[float | None, Form(examples=[""])] = None,
+        poses: _Setting = None,
         up: _Setting = None,
         unit: _Setting = None,
         one_room: Annotated[bool, Form()] = False,
@@ -109,7 +110,9 @@ def _routes(uploads: Uploads) -> APIRouter:
         settings = {"intrinsics": camera, "depth_scale": depth_scale, "up": up, "unit": unit}
 
         def add() -> dict[str, Any]:
-            identifier = uploads.add(named, others, settings | {"one_room": one_room})
+            identifier = uploads.add(
+                named, others, settings | {"one_room": one_room, "poses": poses}
+            )
             return schemas.opened(identifier, uploads.name(identifier), uploads.scene(identifier))
 
         return await run(add, preparing)

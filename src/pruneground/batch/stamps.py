@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-import pruneground
 from pruneground.batch.table import Row
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".tga")
 # What a scan may refer to beside it. A folder of frames may have its camera one level up.
 _COMPANIONS = {
-    "": (".json",),
+    "": (".json", ".txt"),
     ".ply": _IMAGES,
     ".obj": (*_IMAGES, ".mtl"),
     **dict.fromkeys((".gltf", ".glb"), (*_IMAGES, ".bin")),
@@ -23,7 +23,7 @@ class Stamps:
 
     def __init__(self, models: str | Path | None) -> None:
         self._of_path, self._beside = cache(self._path), cache(self._companions)
-        self._shared = [pruneground.__version__, self._of_path(str(models)) if models else None]
+        self._shared = [version("pruneground"), self._of_path(str(models)) if models else None]
 
     def of(self, row: Row) -> object:
         """Return JSON values that differ once one of a row's files does."""

@@ -12,7 +12,7 @@ from pruneground.formats.tables import SENTENCE_NAMES, Table, plain_name
 
 _SCAN_NAMES = ("scan", "scanpath", "scanfile", "file", "filename", "path", "scene")
 _FILES = ("objects", "depth", "intrinsics")
-_SETTINGS = {"up": "up", "unit": "unit", "depthscale": "depth_scale", "oneroom": "one_room"}
+_SETTINGS = {plain_name(key): key for key in ("up", "unit", "depth_scale", "poses", "one_room")}
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class CameraOptions(TypedDict, total=False):
     depth: str | Path | None
     intrinsics: str | Path | Sequence[float] | None
     depth_scale: float | None
+    poses: str | None
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ def open_scan(path: Path, **camera: Unpack[CameraOptions]) -> ScanFile:
 
         contents, parse = open_frames(source, _IMAGES, **camera)
     elif has_camera:
-        raise InputError(f"{path}: --intrinsics and --depth-scale go with images, not with a scan")
+        raise InputError(
+            f"{path}: --intrinsics, --depth-scale and --poses go with images, not with a scan"
+        )
     elif suffix not in SCAN_READERS:
         with naming(path):
             path.stat()

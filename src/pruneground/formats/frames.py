@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from pruneground.errors import InputError
 from pruneground.formats.captures import read_capture
 from pruneground.formats.captures.folders import Folder
 from pruneground.formats.captures.fusing import fused
-from pruneground.formats.reading import naming, read_bytes
+from pruneground.formats.reading import AnyPath, naming, read_bytes
 from pruneground.formats.rgbd import (
     Camera,
     camera_from,
@@ -29,7 +27,7 @@ from pruneground.geometry.scan import Scan
 
 
 def open_frames(
-    path: Traversable,
+    path: AnyPath,
     suffixes: Collection[str],
     depth: str | Path | None = None,
     intrinsics: str | Path | Sequence[float] | None = None,
@@ -44,10 +42,10 @@ def open_frames(
     if path.is_dir():
         if depth is not None:
             raise InputError(f"{path}: --depth goes with one colour image, not with a folder")
-        with naming(cast(Path, path)):
+        with naming(path):
             capture = read_capture(Folder(path, suffixes), camera)
         return [*capture.contents(), settings], lambda: fused(capture, depth_scale, poses)
-    image = read_bytes(cast(Path, path))
+    image = read_bytes(path)
     if poses is not None:
         raise InputError(f"{path}: --poses goes with a folder of frames, not with one image")
     if camera is None:

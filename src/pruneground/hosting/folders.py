@@ -16,6 +16,7 @@ from pruneground.scene import Scene, SceneOptions
 
 _FILES = ("path", "objects", "depth")
 _LISTED = {*SCAN_READERS, *ARCHIVES} - {".txt", ".csv", ".tsv", ".bin"}  # those are rarely scans
+_ABOVE = ("../cam_params.json", "../camera-intrinsics.txt")  # a capture may read these too
 _DEEPEST = 4
 
 
@@ -68,7 +69,8 @@ class Folders:
         """Return a file in one of the folders. It does not tell whether others exist."""
         paths = (root / name.replace("\0", "") for root in self._roots)
         for path in (path for path in paths if self._allows(path) and path.exists()):
-            if all(map(self._allows, (*path.glob("*"), *path.glob("*/*")))):
+            above = (own for name in _ABOVE if path.is_dir() and (own := path / name).exists())
+            if all(map(self._allows, (*path.glob("*"), *path.glob("*/*"), *above))):
                 return path
         raise InputError(f"{name[:200]} is not in {' or '.join(map(str, self._roots))}")
 

@@ -26,7 +26,7 @@ app = typer.Typer()
 
 @app.command()
 @with_scene_options()
-@with_source_options(without=("objects", "depth", "intrinsics", "depth_scale"))
+@with_source_options(without=("objects", "depth", "intrinsics", "depth_scale", "poses"))
 def batch(
     table: Annotated[
         Path,

@@ -14,7 +14,7 @@ _SHORT_BY = 2  # frames that a recording may lose as it stops
 
 def video_frames(content: bytes, numbers: Iterable[int]) -> Iterator[NDArray[Any]]:
     """Yield the frames with these rising numbers, as RGB."""
-    with needing("formats", "reading a capture's video"):
+    with needing("video", "reading a capture's video"):
         import av
 
     # An edit list may hide the first frames, which would shift the numbers of all the others.
