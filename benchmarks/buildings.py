@@ -18,10 +18,10 @@ from timing import seconds
 import pruneground
 from pruneground import Box, Scan
 from pruneground.app.saving import save_points
-from pruneground.evaluation.dataset import Dataset
 from pruneground.formats import read_scan
 from pruneground.geometry.box import iou
-from pruneground.synthetic.layouts import random_room
+from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.synthetic.floor_plans import random_room
 
 GROWTH, SENTENCE_LIMIT, MEMORY_LIMIT = 1.1, 3.0, 4000  # of time per area, of one room's, and MB
 ONE_ANSWER = [sentence for sentence in SENTENCES if not sentence.startswith("all")]

@@ -22,9 +22,9 @@ from scipy.spatial.transform import Rotation
 import pruneground
 from pruneground import Box, Frame, Scan
 from pruneground.app.saving import save_points
-from pruneground.evaluation.dataset import Dataset
 from pruneground.formats import read_scan
 from pruneground.geometry.box import iou
+from pruneground.research.evaluation.dataset import Dataset
 
 MEAN_LOSS, WORST_LOSS = 3.0, 6.0  # points of Acc@0.25
 SURVEY = np.array([500_000.0, 5_400_000, 300])

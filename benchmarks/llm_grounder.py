@@ -20,19 +20,19 @@ import torch
 from timing import seconds
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-import pruneground.spatiallm.predictor
+import pruneground.stages.spatiallm.predictor
 from pruneground import Scan
 from pruneground.formats import read_scan
-from pruneground.spatiallm import Precision
-from pruneground.spatiallm.checkpoint import Checkpoint, Skills
-from pruneground.spatiallm.convolution import neighbours_of
-from pruneground.spatiallm.encoder import Sonata
-from pruneground.spatiallm.grids import CURVES, parents_of
-from pruneground.spatiallm.model import SpatialConfig, SpatialLm
-from pruneground.spatiallm.points import cleaned, encoder_input
-from pruneground.spatiallm.precision import for_inference
-from pruneground.spatiallm.predictor import Found, Predictor
-from pruneground.spatiallm.prompts import (
+from pruneground.stages.options import Precision
+from pruneground.stages.spatiallm.checkpoint import Checkpoint, Skills
+from pruneground.stages.spatiallm.convolution import neighbours_of
+from pruneground.stages.spatiallm.encoder import Sonata
+from pruneground.stages.spatiallm.grids import CURVES, parents_of
+from pruneground.stages.spatiallm.model import SpatialConfig, SpatialLm
+from pruneground.stages.spatiallm.points import cleaned, encoder_input
+from pruneground.stages.spatiallm.precision import for_inference
+from pruneground.stages.spatiallm.predictor import Found, Predictor
+from pruneground.stages.spatiallm.prompts import (
     END,
     OPENING,
     POINT_MARKERS,
@@ -154,7 +154,7 @@ def measure(reference: Checkpoint, precision: Precision, crop: Scan) -> Times:
 
 def main(path: Path) -> list[str]:
     # Random weights would spell a class name of eighty letters.
-    pruneground.spatiallm.predictor.NAME = "[a-z]{4}"
+    pruneground.stages.spatiallm.predictor.NAME = "[a-z]{4}"
     crop, reference, square = crop_of(path), full_size(), torch.randn(2048, 2048)
     rate, work = 2 * 2048**3 / seconds(lambda: square @ square, 9), operations(voxels_of(crop))
     print(f"{len(voxels_of(crop)):,} voxels, {work / 1e9:.0f} GFLOP")

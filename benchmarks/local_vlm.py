@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import pruneground
 from pruneground import VlmReply, VlmRequest
-from pruneground.vlm.decoding import Decoder
+from pruneground.stages.vlm.decoding import Decoder
 
 LEAST_GAIN = 3
 FIRST = "the couch under the window"

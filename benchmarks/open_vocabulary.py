@@ -16,7 +16,7 @@ import numpy as np
 from timing import measure_yardstick, seconds
 
 import pruneground
-from pruneground.synthetic.rooms import demo_room
+from pruneground.research.synthetic.rooms import demo_room
 
 REPEAT_LIMIT = 3
 CLOTHS = {"blue": (40, 60, 140), "red": (170, 40, 40), "green": (40, 110, 60), "grey": (70, 70, 70)}

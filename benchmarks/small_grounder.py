@@ -14,9 +14,9 @@ import numpy as np
 
 import pruneground
 from pruneground import PreparedScan, Query, Region
-from pruneground.evaluation.dataset import Dataset
-from pruneground.evaluation.metrics import rate
 from pruneground.geometry.box import iou
+from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.evaluation.metrics import rate
 
 SIDE = 3.0  # metres
 LEAST_GAIN = 2

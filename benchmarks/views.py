@@ -17,8 +17,8 @@ from timing import measure_yardstick, seconds
 import pruneground
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import edge_views
-from pruneground.views import Views
-from pruneground.vlm import BOXED_SIDE
+from pruneground.stages.vlm import BOXED_SIDE
+from pruneground.stages.vlm.views import Views
 
 LIMIT = 1 / 3  # in Y
 PEER_LIMIT = 1 / 5  # of pyrender's time

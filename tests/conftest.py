@@ -17,8 +17,8 @@ from pruneground.app.cli import main
 from pruneground.app.saving import save_points
 from pruneground.formats.objects_json import fields_of
 from pruneground.geometry.box import turn_about_z
-from pruneground.synthetic.layouts import random_room
-from pruneground.synthetic.rooms import demo_room
+from pruneground.research.synthetic.floor_plans import random_room
+from pruneground.research.synthetic.rooms import demo_room
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -218,3 +218,15 @@ def running():
                 process.terminate()
 
     return start
+
+
+def pytest_terminal_summary(terminalreporter):
+    passed, known, mended, failed = (
+        [r for r in terminalreporter.stats.get(outcome, []) if "acceptance/" in r.nodeid]
+        for outcome in ("passed", "xfailed", "xpassed", "failed")
+    )
+    if total := len(passed + known + mended + failed):
+        terminalreporter.write_line(f"Acceptance: {len(passed + mended)} of {total} cases pass.")
+        for title, reports in (("Known failure", known), ("No longer fails", mended)):
+            for report in reports:
+                terminalreporter.write_line(f"{title}: {report.nodeid.partition('::')[2]}")

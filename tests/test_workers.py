@@ -10,7 +10,7 @@ import pytest
 
 from pruneground import InputError
 from pruneground.app.options import workers_for
-from pruneground.workers import WorkerLostError, Workers
+from pruneground.base.workers import WorkerLostError, Workers
 
 
 @pytest.fixture

@@ -1,20 +1,29 @@
 """The public names. Import them from `pruneground` itself."""
 
-from pruneground.errors import InputError, VlmError
+from pathlib import Path
+from typing import Any, Unpack
+
+from pruneground.answers.result import Match, Pruned, Result
+from pruneground.base.caching import Cache
+from pruneground.base.errors import InputError, VlmError
+from pruneground.base.models import Models
+from pruneground.base.options import FrameOptions, SourceOptions, only, without
+from pruneground.base.progress import Progress, silent
+from pruneground.formats.in_memory import is_geometry
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
 from pruneground.geometry.scan import Scan
 from pruneground.language.description import Description
-from pruneground.loading import load
-from pruneground.perception.detector import Detector
-from pruneground.prepare.prepared import PreparedScan
-from pruneground.result import Match, Pruned, Result
+from pruneground.perception.detection.detector import Detector
+from pruneground.perception.files import prepare_file
+from pruneground.perception.prepared import PreparedScan
 from pruneground.scene import Scene
-from pruneground.stages import Choice, Grounder, Pruner, Query, Reformulator
-from pruneground.vlm import Vlm, VlmReply, VlmRequest
-from pruneground.vlm.checking import VlmCheck, check_vlm
+from pruneground.stages.options import LoadOptions, OpenOptions, SceneOptions
+from pruneground.stages.protocols import Choice, Grounder, Pruner, Query, Reformulator
+from pruneground.stages.vlm import Vlm, VlmReply, VlmRequest
+from pruneground.stages.vlm.checking import VlmCheck, check_vlm
 
 __all__ = [
     "Box",
@@ -43,3 +52,45 @@ __all__ = [
     "check_vlm",
     "load",
 ]
+
+
+def load(
+    path: str | Path | Any,
+    *,
+    detector: Detector | None = None,
+    progress: Progress = silent,
+    **options: Unpack[LoadOptions],
+) -> Scene:
+    """Open a scan, or an `objects.json` that stands in for one.
+
+    Args:
+        path: A scan file, a colour image, a folder of posed frames, or a JSON list of boxes. An
+            object of trimesh or Open3D goes to `Scene.from_points`.
+        detector: Your own detector. Its results are not cached.
+        progress: Told how far preparing has come.
+        **options: The command line's options, as `SourceOptions` and `SceneOptions` name them.
+
+    Raises:
+        InputError: If a file cannot be used.
+    """
+    if is_geometry(path) and options.get("objects") is None:
+        return Scene.from_points(
+            path,
+            detector=detector,
+            **only(FrameOptions, options),
+            **without(SourceOptions, options),
+        )
+    building = prepare_file(
+        Path(path),
+        detector=detector,
+        models=Models.at(options.get("models")),
+        options=only(SourceOptions, options),
+        store=Cache.chosen(options.get("cache", True)),
+        progress=progress,
+    )
+    return Scene(building, **without(SourceOptions, options))
+
+
+def check_options(options: OpenOptions | SceneOptions) -> None:
+    """Refuse a wrong option now, and not once for each scan."""
+    Scene.from_objects([{"label": "chair", "center": [0, 0, 0], "size": [1e-3] * 3}], **options)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pruneground.alignment.overrides import FrameOptions
-from pruneground.caching import Cache
-from pruneground.errors import InputError
+from pruneground.answers.result import Match, Pruned, Result
+from pruneground.base.errors import InputError
+from pruneground.base.models import Models
+from pruneground.base.options import FrameOptions, only, without
 from pruneground.formats.in_memory import is_geometry, scan_of
 from pruneground.formats.objects_json import objects_from
 from pruneground.geometry.box import Box
@@ -20,96 +20,36 @@ from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.viewpoint import Viewpoint
-from pruneground.models import Models
-from pruneground.perception.detector import Detector
-from pruneground.prepare.boxes import prepare_objects
-from pruneground.prepare.prepared import Building, PreparedScan
-from pruneground.result import Match, Pruned, Result
-from pruneground.spatiallm import Precision
-from pruneground.stages import Grounder, Pruner, Query, Reformulator
-from pruneground.stages.named import NamedStages, StageName
-from pruneground.stages.prune.rooms import Search, searches
-from pruneground.stages.prune.widening import widened
-from pruneground.stages.scoring.scorer import Scorer
-from pruneground.vlm.settings import VlmOptions, VlmSettings
+from pruneground.perception.boxes import prepare_objects
+from pruneground.perception.detection.detector import Detector
+from pruneground.perception.prepared import Building, PreparedScan
+from pruneground.stages.named import NamedStages
+from pruneground.stages.options import (
+    OpenOptions,
+    SceneOptions,
+    settled,
+)
+from pruneground.stages.protocols import Query
+from pruneground.stages.search import Search, searches
+from pruneground.stages.widening import widened
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-class SceneOptions(VlmOptions, total=False):
-    """The keywords of `Scene`, which every way of making one accepts."""
-
-    pruner: Pruner | StageName | None
-    reformulator: Reformulator | StageName | None
-    grounder: Grounder | str | Path
-    grounder_precision: Precision
-    open_vocabulary: bool
-    open_model: str | Path | None
-    viewpoint: Sequence[float] | None
-    models: str | Path | None
-    safeguards: bool
-    cache: bool | Path
-
-
-class OpenOptions(SceneOptions, FrameOptions, total=False):
-    """Those, and the keywords that override alignment."""
-
-
 class Scene:
     """A scan that answers sentences. Make one with `load`, or one of the `from_` methods.
 
-    Args:
-        prepared: The scan and its objects.
-        pruner: "builtin", "vlm", your own stage, or None to search the whole room. "auto" is the
-            VLM if one is named.
-        reformulator: The same choices. None passes the sentence on with nothing added.
-        grounder: "builtin", your own stage, or a SpatialLM checkpoint's folder or name on the hub.
-        grounder_precision: The numbers that such a checkpoint computes with.
-        open_vocabulary: Whether the built-in grounder also knows things by sight, with SigLIP.
-        open_model: A folder with your own copy of that model, in place of the hub's.
-        viewpoint: Where the speaker stands unless a call says otherwise; see `ground`.
-        models: A folder written by `pruneground train`, to use in place of the shipped models.
-        safeguards: False runs the method as published: views are not brightened or cut open, and
-            regions and rewrites are not checked against the objects.
-        cache: Whether to keep work on disk and reuse it: a file's objects, and a VLM's replies.
-            A folder keeps it there, apart from the usual cache.
-        **vlm_options: The fields of `VlmSettings`.
+    Its keywords are those of `SceneOptions`. A stage may be your own object, and `pruner` and
+    `reformulator` may be None.
     """
 
-    def __init__(
-        self,
-        prepared: Building | PreparedScan,
-        *,
-        pruner: Pruner | StageName | None = "auto",
-        reformulator: Reformulator | StageName | None = "auto",
-        grounder: Grounder | str | Path = "builtin",
-        grounder_precision: Precision = "float32",
-        open_vocabulary: bool = False,
-        open_model: str | Path | None = None,
-        viewpoint: Sequence[float] | None = None,
-        models: str | Path | None = None,
-        safeguards: bool = True,
-        cache: bool | Path = True,
-        **vlm_options: Unpack[VlmOptions],
-    ) -> None:
+    def __init__(self, prepared: Building | PreparedScan, **options: Unpack[SceneOptions]) -> None:
         self.building = prepared if isinstance(prepared, Building) else Building((prepared,))
-        self._viewpoint, self._safeguards = viewpoint, safeguards
-        self._scorer = Scorer(Models.at(models))
-        self._vlm_settings = VlmSettings(**vlm_options)
-        kept = Cache.chosen(cache)
-        named = NamedStages(self._scorer, self._vlm_settings, safeguards, kept, open_vocabulary)
-        self.pruner = named.pruner(pruner) if isinstance(pruner, str) else pruner
-        self.reformulator = (
-            named.reformulator(reformulator) if isinstance(reformulator, str) else reformulator
-        )
-        self.grounder = (
-            named.grounder(str(grounder), grounder_precision)
-            if isinstance(grounder, str | Path)
-            else grounder
-        )
-        if open_vocabulary:
-            self.grounder = named.sighted(self.grounder, Models.at(models), open_model)
+        self._options = settled(options)
+        named = NamedStages(self._options)
+        self._scorer, self.pruner = named.scorer, named.pruner()
+        self.reformulator, self.grounder = named.reformulator(), named.grounder()
 
     @classmethod
     def from_points(
@@ -125,12 +65,12 @@ class Scene:
 
         Colours run to 255, or to 1 as floats.
         """
-        from pruneground.prepare.preparing import prepare_scan
+        from pruneground.perception.preparing import prepare_scan
 
         scan = scan_of(xyz) if is_geometry(xyz) else Scan.from_arrays(xyz, rgb, faces)
-        frame, stages = parted(options)
-        models = Models.at(options.get("models"))
-        return cls(prepare_scan(scan, models, detector=detector, **frame), **stages)
+        frame, models = only(FrameOptions, options), Models.at(options.get("models"))
+        building = prepare_scan(scan, models, detector=detector, **frame)
+        return cls(building, **without(FrameOptions, options))
 
     @classmethod
     def from_rgbd(
@@ -163,8 +103,9 @@ class Scene:
         cls, objects: Iterable[Mapping[str, Any] | SceneObject], **options: Unpack[OpenOptions]
     ) -> Scene:
         """Use your own detector's boxes, given like the entries of `objects.json`."""
-        (frame, stages), models = parted(options), Models.at(options.get("models"))
-        return cls(prepare_objects(objects_from(objects), models, **frame), **stages)
+        frame, models = only(FrameOptions, options), Models.at(options.get("models"))
+        building = prepare_objects(objects_from(objects), models, **frame)
+        return cls(building, **without(FrameOptions, options))
 
     @property
     def prepared(self) -> PreparedScan:
@@ -223,7 +164,7 @@ class Scene:
         """Like `prune`, with whether the region holds a plausible target, and the notes."""
         each = []
         for (scan, _), query in self._queries(sentence, viewpoint):
-            found = bool(self._scorer.plausible_targets(scan, query).any())
+            found = bool(query.plausible.any())
             each.append(_pruned(scan, query, self._region(scan, query), found))
         return each[0] if len(each) == 1 else replace(each[0], region=_around(each))
 
@@ -234,7 +175,7 @@ class Scene:
         follow them.
         """
         points = self._file_points()
-        rows = region.rows_within(points.xyz, self._hair)
+        rows = region.rows_within(points.xyz, self._tolerance)
         if points.source_rows is not None and (is_own := points.source_rows >= 0).mean() >= 0.5:
             rows = rows[is_own[rows]]
         return points.select(rows)
@@ -245,20 +186,20 @@ class Scene:
         own = np.zeros(len(points), bool)
         for match in matches:
             rows = match.item.rows
-            own[match.box.rows_within(points.xyz, self._hair) if rows is None else rows] = True
+            own[match.box.rows_within(points.xyz, self._tolerance) if rows is None else rows] = True
         return points.select(own)
 
     def picture(self, result: Result) -> Image:
         """Draw the room from above with the region, beside a close view of the match."""
-        from pruneground.pictures.answer import draw_answer
+        from pruneground.answers.pictures.answer import draw_answer
 
         return draw_answer(result.room, result)
 
     def pipeline_picture(self, result: Result) -> Image:
         """Draw each stage on one page: what a VLM is shown, the region, the rewrite, the answer."""
-        from pruneground.pictures.pipeline import draw_pipeline
+        from pruneground.answers.pictures.pipeline import draw_pipeline
 
-        return draw_pipeline(result.room, result, self._vlm_settings, self._safeguards)
+        return draw_pipeline(result.room, result, self._options)
 
     def _queries(
         self, sentence: str, speaker: Sequence[float] | None
@@ -267,7 +208,7 @@ class Scene:
         building = self.building
         parse = self._scorer.parser.parse(sentence, building.layout.names)
         notes = [*building.notes, *(f'Read "{a}" as "{b}".' for a, b in parse.corrections)]
-        speaker = self._viewpoint if speaker is None else speaker
+        speaker = self._options["viewpoint"] if speaker is None else speaker
         position = None if speaker is None else building.position_of(speaker)
         if speaker is not None and len(speaker) == 3:
             notes.append("With no heading given, you are taken to face the middle of the room.")
@@ -280,7 +221,7 @@ class Scene:
             return Viewpoint.of_camera(scan.frame) if building.is_one_view else None
 
         return [
-            (search, Query(parse, viewpoint(search.room), list(notes)))
+            (search, self._scorer.query(search.room, parse, viewpoint(search.room), list(notes)))
             for search in searches(building, self._scorer, parse, position)
         ]
 
@@ -289,12 +230,10 @@ class Scene:
             return Region.whole(scan.room)
         region = self.pruner.prune(scan, query)
         region = Region.over(region.low, region.high, scan.room)
-        if not self._safeguards:
-            return region
-        return widened(region, scan, query, self._scorer.plausible_targets(scan, query))
+        return widened(region, scan, query) if self._options["safeguards"] else region
 
     @property
-    def _hair(self) -> float:
+    def _tolerance(self) -> float:
         """A micrometre in the file's unit, by which a point on a box's face is inside it."""
         return 1e-6 / self.prepared.frame.metres_per_unit
 
@@ -320,10 +259,3 @@ def _distinct(matches: Iterable[Match]) -> tuple[Match, ...]:
     for match in matches:
         first.setdefault(match.id, match)
     return tuple(first.values())
-
-
-def parted(options: OpenOptions) -> tuple[FrameOptions, SceneOptions]:
-    """Divide keywords into those for alignment and those for `Scene`."""
-    stages: Any = dict(options)
-    frame: Any = {key: stages.pop(key) for key in FrameOptions.__annotations__ if key in stages}
-    return frame, stages

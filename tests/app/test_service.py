@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from pruneground.app.callers import refusal
-from pruneground.hosting.shelf import Shelf
+from pruneground.app.hosting.shelf import Shelf
 
 SENTENCE = "the chair closest to the window"
 

@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from pruneground.formats.frames import open_frames
-from pruneground.synthetic.rooms import demo_room
+from pruneground.research.synthetic.rooms import demo_room
 
 
 class Studio:

@@ -12,7 +12,7 @@ from pypcd4 import Encoding, PointCloud
 from pruneground import InputError, Scan
 from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
-from pruneground.prepare.cleaning import cleaned
+from pruneground.perception.cleaning import cleaned
 
 _random = np.random.default_rng(0)
 XYZ = (_random.random((420, 3)) * [6, 4, 2.5] - [3, 1, 0]).round(3)

@@ -12,7 +12,7 @@ import pruneground
 from pruneground import InputError, Scene
 from pruneground.formats import read_scan
 from pruneground.formats.rgbd import parse_intrinsics, unprojected
-from pruneground.synthetic.rooms import demo_room
+from pruneground.research.synthetic.rooms import demo_room
 
 CAMERA = np.array([150.0, 152, 119.5, 89.5])
 MATRIX = [[150, 0, 119.5], [0, 152, 89.5], [0, 0, 1]]

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from pruneground import InputError
+from pruneground.base.output import replacing
 from pruneground.formats.objects_json import MAX_OBJECTS, parse_objects
 from pruneground.formats.reading import encoding_of
 from pruneground.formats.sentences import read_sentences
-from pruneground.output import replacing
 
 CHAIR = {
     "id": 7,

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pruneground import InputError
+from pruneground.base.models import Models
 from pruneground.language.parser import Parser
 from pruneground.language.words import noun_key, tokenize
-from pruneground.models import Models
 
 
 @pytest.fixture(scope="module")

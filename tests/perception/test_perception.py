@@ -5,8 +5,8 @@ from pruneground import Box, Scene
 from pruneground.geometry.box import iou
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.surface import thin
-from pruneground.perception.merging import merge
-from pruneground.perception.patches import describe_patches
+from pruneground.perception.detection.merging import merge
+from pruneground.perception.detection.patches import describe_patches
 from pruneground.rendering.model import Model
 
 

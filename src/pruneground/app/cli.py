@@ -11,8 +11,8 @@ import pruneground
 from pruneground.app import terminal
 from pruneground.app.commands import answering, batch, experiments, learning, serving
 from pruneground.app.options import FAILURE
-from pruneground.errors import one_line
-from pruneground.garbage import collect_less
+from pruneground.base.errors import one_line
+from pruneground.base.garbage import collect_less
 
 app = typer.Typer(
     add_completion=False,

@@ -4,9 +4,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from pruneground.api import load
 from pruneground.app import saving, terminal
-from pruneground.loading import load
-from pruneground.synthetic.rooms import demo_room
+from pruneground.research.synthetic.rooms import demo_room
 
 SENTENCES = (
     "the chair closest to the window",

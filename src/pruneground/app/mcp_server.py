@@ -15,11 +15,11 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 import pruneground
+from pruneground.answers.result import Result
 from pruneground.app import schemas
+from pruneground.app.hosting.folders import Folders
 from pruneground.app.saving import encoded
-from pruneground.errors import InputError
-from pruneground.hosting.folders import Folders
-from pruneground.result import Result
+from pruneground.base.errors import InputError
 
 _SceneId = Annotated[str, Field(description="The id that open_scan returned.")]
 _File = Annotated[str, Field(description="A path inside one of the allowed folders.")]

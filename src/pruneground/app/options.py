@@ -4,23 +4,21 @@ import inspect
 from collections.abc import Callable, Collection
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Optional, TypeAlias
 
 import typer
 
 from pruneground.app import terminal
-from pruneground.errors import InputError
-from pruneground.spatiallm import Precision
-from pruneground.vlm.settings import Boxes, Rewrite
+from pruneground.base.errors import InputError
+from pruneground.base.options import SourceOptions, declared
+from pruneground.stages.options import LoadOptions, SceneOptions
 
 if TYPE_CHECKING:
-    from pruneground.evaluation.dataset import Dataset
-    from pruneground.scene import SceneOptions
-    from pruneground.workers import Workers
+    from pruneground.base.workers import Workers
+    from pruneground.research.evaluation.dataset import Dataset
 
 _MOST_WORKERS = 16
 _Command: TypeAlias = Callable[..., None]
-_Stage: TypeAlias = Literal["auto", "builtin", "vlm", "none"]
 
 NOT_FOUND, FAILURE = 1, 2  # exit statuses
 
@@ -48,124 +46,33 @@ WorkerCount = Annotated[
 RayAddress = Annotated[
     str | None, typer.Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")
 ]
-ModelsPath = Annotated[
-    Path | None,
-    typer.Option("--models", metavar="FOLDER", help="Use the models that `train` wrote here."),
-]
-VlmName = Annotated[
-    str | None,
-    typer.Option(
-        "--vlm",
-        metavar="MODEL",
-        help="A vision-language model to prune and rewrite with. The paper's is"
-        " Qwen/Qwen2.5-VL-3B-Instruct, under the non-commercial Qwen Research licence.",
-    ),
-]
-VlmUrl = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL",
-        help="Send the views to this OpenAI-compatible server. Its key is PRUNEGROUND_VLM_KEY.",
-    ),
-]
-VlmBoxes = Annotated[
-    Boxes | None, typer.Option(help="How the VLM writes boxes, if its name does not tell.")
-]
 
 
-def _scene_options(
-    viewpoint: Annotated[
-        str | None,
-        typer.Option(
-            metavar="X,Y,Z[,HEADING]",
-            help="Where you stand, and your heading in degrees anticlockwise from +x.",
-        ),
-    ] = None,
-    models: ModelsPath = None,
-    pruner: Annotated[_Stage, typer.Option(help="auto is the VLM if one is named.")] = "auto",
-    reformulator: Annotated[_Stage, typer.Option(help="Likewise.")] = "auto",
-    grounder: Annotated[
-        str,
-        typer.Option(metavar="CHECKPOINT", help="A SpatialLM checkpoint: a folder, or a hub name."),
-    ] = "builtin",
-    grounder_precision: Annotated[
-        Precision, typer.Option(help="The numbers that the checkpoint computes with.")
-    ] = "float32",
-    open_vocabulary: Annotated[
-        bool,
-        typer.Option(
-            "--open-vocabulary", help="Also know things by sight. Downloads SigLIP, 0.8 GB."
-        ),
-    ] = False,
-    open_model: Annotated[
-        str | None, typer.Option(metavar="FOLDER", help="Your own copy of that model.")
-    ] = None,
-    vlm: VlmName = None,
-    vlm_url: VlmUrl = None,
-    vlm_boxes: VlmBoxes = None,
-    vlm_views: Annotated[
-        int, typer.Option(metavar="0..4", help="Oblique views to show with the top view.")
-    ] = 4,
-    vlm_depth: Annotated[bool, typer.Option(help="Show each oblique view's depth map.")] = True,
-    vlm_margin: Annotated[
-        float, typer.Option(metavar="SHARE", help="Pad each side of the VLM's box; 0.1 is 10%.")
-    ] = 0.0,
-    vlm_rewrite: Annotated[
-        Rewrite,
-        typer.Option(help="Restate and add what is seen, only restate, or restate with no images."),
-    ] = "augment",
-    safeguards: Annotated[
-        bool, typer.Option(help="Without them, the method runs as published.")
-    ] = True,
-) -> dict[str, Any]:
-    options = dict(locals())
-    try:
-        place = None if viewpoint is None else [float(part) for part in viewpoint.split(",")]
-    except ValueError as error:
-        raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
-    switched_off = {stage: None for stage in ("pruner", "reformulator") if options[stage] == "none"}
-    # Workers on a cluster start in another folder.
-    return options | switched_off | {"viewpoint": place, "models": models and models.absolute()}
+def flag(name: str) -> Any:
+    """Return the annotation that makes one of `load`'s keywords a flag."""
+    default, kind, metavar, help_text = declared(LoadOptions)[name]
+    # A flag that is off by default needs no --no- form.
+    names = [] if default is True else [f"--{name.replace('_', '-')}"]
+    kind = Optional[kind] if default is None else kind  # noqa: UP045
+    return Annotated[kind, typer.Option(*names, metavar=metavar, help=help_text)]
 
 
-def _source_options(
-    objects: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Your own boxes for this scan, as JSON.")
-    ] = None,
-    up: Annotated[
-        str | None, typer.Option(metavar="AXIS", help="Up, if not as found: y, -z or X,Y,Z.")
-    ] = None,
-    unit: Annotated[
-        str | None,
-        typer.Option(
-            "--unit", metavar="UNIT", help="Likewise: m, cm, mm, in, ft, or metres in a unit."
-        ),
-    ] = None,
-    one_room: Annotated[
-        bool, typer.Option("--one-room", help="Do not divide the scan into rooms.")
-    ] = False,
-    depth: Annotated[
-        Path | None, typer.Option(metavar="DEPTH.png", help="Depth, if SCAN is a colour image.")
-    ] = None,
-    intrinsics: Annotated[
-        str | None, typer.Option(metavar="FX,FY,CX,CY|FILE", help="The camera's, in pixels.")
-    ] = None,
-    depth_scale: Annotated[
-        float | None, typer.Option(metavar="N", help="Depth units in a metre; usually 1000.")
-    ] = None,
-    poses: Annotated[
-        str | None,
-        typer.Option(
-            metavar="opencv|opengl[-inverse]", help="Of a folder's frames, if not as found."
-        ),
-    ] = None,
-) -> dict[str, Any]:
-    return dict(locals())
+def _from_flags(options: dict[str, Any]) -> dict[str, Any]:
+    if viewpoint := options.get("viewpoint"):
+        try:
+            options["viewpoint"] = [float(part) for part in viewpoint.split(",")]
+        except ValueError as error:
+            raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
+    if options.get("models"):  # workers on a cluster start in another folder
+        options["models"] = options["models"].absolute()
+    return options | {
+        name: None for name in ("pruner", "reformulator") if options.get(name) == "none"
+    }
 
 
 def open_data(folder: Path, fold: int | None) -> "Dataset":
     """Open a data folder, and say what it lacks."""
-    from pruneground.evaluation.dataset import Dataset
+    from pruneground.research.evaluation.dataset import Dataset
 
     data = Dataset(folder, fold)
     for note in data.notes:
@@ -181,8 +88,8 @@ def needs_points(options: "SceneOptions") -> bool:
 
 def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> "Workers":
     """By default a large model runs in this process alone, since each worker would load its own."""
-    from pruneground.threads import CORES
-    from pruneground.workers import Workers
+    from pruneground.base.threads import CORES
+    from pruneground.base.workers import Workers
 
     has_local_vlm = bool(options.get("vlm")) and not options.get("vlm_url")
     has_checkpoint = options.get("grounder", "builtin") != "builtin"
@@ -192,17 +99,22 @@ def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> 
 
 
 def _gathering(
-    group: Callable[..., dict[str, Any]], name: str, without: Collection[str] = ()
+    group: Any, name: str, without: Collection[str] = (), only: Collection[str] = ()
 ) -> Callable[[_Command], _Command]:
     """Give a command a group's options, gathered into its argument of this name."""
-    listed = inspect.signature(group).parameters.values()
-    shared = [p.replace(kind=p.KEYWORD_ONLY) for p in listed if p.name not in without]
+    shared = [
+        inspect.Parameter(
+            key, inspect.Parameter.KEYWORD_ONLY, default=own.default, annotation=flag(key)
+        )
+        for key, own in declared(group).items()
+        if own.typed_as and key not in without and key in (only or [key])
+    ]
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
         def gathered(**arguments: Any) -> None:
-            values = group(**{p.name: arguments.pop(p.name) for p in shared})
-            command(**arguments, **{name: {k: v for k, v in values.items() if k not in without}})
+            values = _from_flags({p.name: arguments.pop(p.name) for p in shared})
+            command(**arguments, **{name: values})
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
         gathered.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
@@ -212,5 +124,5 @@ def _gathering(
     return decorate
 
 
-with_scene_options = partial(_gathering, _scene_options, "options")
-with_source_options = partial(_gathering, _source_options, "source")
+with_scene_options = partial(_gathering, SceneOptions, "options")
+with_source_options = partial(_gathering, SourceOptions, "source")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pruneground.base.output import check_output, replacing
 from pruneground.formats.ply import write_ply
 from pruneground.geometry.scan import Scan
-from pruneground.output import check_output, replacing
 
 if TYPE_CHECKING:
     from PIL.Image import Image

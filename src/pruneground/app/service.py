@@ -20,14 +20,14 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import pruneground
+from pruneground.answers.result import Pruned
 from pruneground.app import schemas, terminal
 from pruneground.app.callers import is_loopback, refusal
+from pruneground.app.hosting.uploads import UnknownSceneError, Upload, Uploads
 from pruneground.app.saving import encoded
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
+from pruneground.base.output import printable
 from pruneground.formats.rgbd import parse_intrinsics
-from pruneground.hosting.uploads import UnknownSceneError, Upload, Uploads
-from pruneground.output import printable
-from pruneground.result import Pruned
 from pruneground.scene import Scene
 
 _Done = TypeVar("_Done")

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from pruneground.output import printable
-from pruneground.progress import Progress
+from pruneground.base.output import printable
+from pruneground.base.progress import Progress
 
 if TYPE_CHECKING:
-    from pruneground.evaluation.benchmarks import Row
+    from pruneground.answers.result import Match, Pruned, Result
     from pruneground.geometry.box import Box
     from pruneground.geometry.frame import Frame
-    from pruneground.result import Match, Pruned, Result
+    from pruneground.research.evaluation.benchmarks import Row
 
 
 def say(text: str) -> None:

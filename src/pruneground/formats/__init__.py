@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
-from pruneground.errors import InputError, needing
+from pruneground.base.errors import InputError, needing
+from pruneground.base.options import CameraOptions
 from pruneground.formats.archives import ARCHIVES
 from pruneground.formats.objects_json import ObjectList, parse_objects
 from pruneground.formats.reading import (
@@ -46,15 +47,6 @@ SCAN_READERS = {
 }
 _REFERRING = (".ply", ".glb", ".gltf", ".obj")
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff")
-
-
-class CameraOptions(TypedDict, total=False):
-    """What turns images into points."""
-
-    depth: str | Path | None
-    intrinsics: str | Path | Sequence[float] | None
-    depth_scale: float | None
-    poses: str | None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import (
     GZIP,
     check_size,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats import colmap
 from pruneground.formats.columns import axis_names, from_named, from_unnamed
 from pruneground.formats.reading import check_promise, check_size, decoding

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.scan import MAX_POINTS, Scan
 

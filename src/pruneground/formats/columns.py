@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats, spread_sample
 from pruneground.geometry.scan import Scan
 

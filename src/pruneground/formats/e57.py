@@ -10,7 +10,7 @@ import numpy as np
 from pye57 import ScanHeader, libe57
 from scipy.spatial.transform import Rotation
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.arrays import Bytes, Floats
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures import read_capture
 from pruneground.formats.captures.folders import Folder
 from pruneground.formats.captures.fusing import fused

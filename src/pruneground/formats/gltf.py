@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 from trimesh.exchange.gltf import load_gltf
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.gltf_colours import fractions, with_material
 from pruneground.formats.gltf_geometry import DRACO, make_plain
 from pruneground.formats.meshes import Palette, Part, placed

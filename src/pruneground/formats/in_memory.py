@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.scan import Scan
 
 

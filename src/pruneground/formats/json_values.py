@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 
 _GAP = re.compile(r"\s*")
 

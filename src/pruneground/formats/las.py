@@ -6,7 +6,7 @@ from dataclasses import replace
 import laspy
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count
 

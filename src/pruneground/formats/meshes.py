@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints
 from pruneground.geometry.paint import Paint, multiplied
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count

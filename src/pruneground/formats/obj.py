@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.meshes import WHITE, Palette, Part, diffuse_tint, fanned
 from pruneground.formats.reading import References, decoding, encoding_of
 from pruneground.geometry.arrays import Floats, Ints

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.json_values import parse_json
 from pruneground.formats.reading import encoding_of
 from pruneground.formats.turns import Turn, matrices

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.meshes import UNPAINTED, Palette, Part, fanned, with_face_colours
 from pruneground.formats.reading import check_promise, decoding, encoding_of
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count

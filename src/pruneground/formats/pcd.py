@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pypcd4.pypcd4 import Encoding, MetaData, PointCloud
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.columns import as_declared, from_named
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.scan import Declared, Scan, check_count

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats import splats
 from pruneground.formats.columns import as_declared
 from pruneground.formats.ply_elements import (

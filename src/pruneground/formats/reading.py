@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import TypeAlias
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 
 AnyPath: TypeAlias = Path | zipfile.Path
 

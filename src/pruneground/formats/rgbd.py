@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.arrays import parse_array
 from pruneground.formats.meshes import IMAGE_FORMATS
 from pruneground.formats.reading import decoding, encoding_of

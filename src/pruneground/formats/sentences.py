@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
+from pruneground.formats.dialects import SEPARATORS, Dialect, likeliest
 from pruneground.formats.json_values import parse_json
 from pruneground.formats.reading import naming, read_text
-from pruneground.formats.tables import SEPARATORS, Table, lines_of, rows_of, sentence_column
+from pruneground.formats.tables import Table, lines_of, rows_of, sentence_column
 
 
 def read_sentences(path: Path) -> list[str]:
@@ -42,12 +43,16 @@ def _from_json(value: Any, depth: int = 0) -> list[str]:
 
 def _without_header(lines: list[str]) -> list[str]:
     """Take the one column that holds phrases. If rows differ in width, commas are punctuation."""
-    for separator in SEPARATORS:
-        rows = rows_of(lines, separator)
-        if len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
-            wordy = [c for c in zip(*rows, strict=True) if any(" " in cell.strip() for cell in c)]
-            if len(wordy) != 1:
-                raise InputError('it is unclear which column holds the sentences; name it "query"')
-            # Above the phrases, a single word is the column's name.
-            return list(wordy[0][" " not in wordy[0][0].strip() :])
+
+    def even_width(dialect: Dialect) -> int:
+        widths = [len(row) for row in rows_of(lines, dialect.separator)]
+        return widths[0] if len(widths) > 1 and len({*widths}) == 1 else 0
+
+    if even_width(dialect := likeliest(even_width)) > 1:
+        columns = zip(*rows_of(lines, dialect.separator), strict=True)
+        wordy = [column for column in columns if any(" " in cell.strip() for cell in column)]
+        if len(wordy) != 1:
+            raise InputError('it is unclear which column holds the sentences; name it "query"')
+        # Above the phrases, a single word is the column's name.
+        return list(wordy[0][" " not in wordy[0][0].strip() :])
     return [", ".join(row).strip().strip(SEPARATORS) for row in rows_of(lines, ",")]

@@ -4,10 +4,10 @@ import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath, PurePosixPath
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
+from pruneground.base.output import printable
 from pruneground.formats.archives import ARCHIVES, open_archive
 from pruneground.formats.reading import AnyPath, References, naming, suffix_of
-from pruneground.output import printable
 
 _RARELY_SCANS = (".txt", ".csv", ".tsv", ".bin", ".npy", ".npz")
 _PAPERS = ("readme", "license", "licence", "info", "metadata", "credits")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_promise
 from pruneground.geometry.arrays import Bytes, Floats
 from pruneground.geometry.scan import Declared, Scan

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_promise, decoding, gunzipped
 from pruneground.formats.splats import base_colours, from_splats
 from pruneground.geometry.arrays import Bytes, Ints

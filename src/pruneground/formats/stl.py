@@ -6,7 +6,7 @@ import re
 import numpy as np
 from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.meshes import UNPAINTED
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.arrays import Bytes, Ints

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pruneground.errors import InputError
+from pruneground.formats.dialects import SEPARATORS, Dialect, likeliest
 
 SENTENCE_NAMES = tuple(
     "query queries sentence sentences text utterance description prompt question".split()
 )
-SEPARATORS = ",;\t|"
 
 
 def plain_name(name: str) -> str:
@@ -36,15 +34,11 @@ def lines_of(text: str, *, is_table: bool = True) -> list[str]:
     return [line for line in io.StringIO(text, None) if not comment.match(line)]
 
 
-def rows_of(lines: list[str], separator: str) -> list[list[str]]:
+def rows_of(lines: list[str], separator: str | None) -> list[list[str]]:
     """Return the rows that hold anything, without their empty cells at the end."""
-    try:
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise InputError(f"not a table ({error})") from error
     return [
         row[: max((n for n, cell in enumerate(row, 1) if cell.strip()), default=0)]
-        for row in rows
+        for row in Dialect(separator).rows(lines)
         if "".join(row).strip(f" \xa0{SEPARATORS}")
     ]
 
@@ -60,16 +54,18 @@ class Table(NamedTuple):
     def under_header(cls, text: str, within: int = 20) -> Table | None:
         """Find such a header `within` the first rows, with whichever separator splits it most."""
         lines = lines_of(text)
-        headers = [
-            (len(row), -number, separator, place)
-            for separator in SEPARATORS
-            for number, row in enumerate(rows_of(lines[:200], separator)[:within])
-            if (place := sentence_column(row)) is not None
-        ]
-        if not headers:
+
+        def header(dialect: Dialect) -> tuple[int, int]:
+            """Return the width of the widest row that may be one, and minus its number."""
+            rows = enumerate(rows_of(lines[:200], dialect.separator)[:within])
+            named = ((len(row), -n) for n, row in rows if sentence_column(row) is not None)
+            return max(named, default=(0, 0))
+
+        width, number = header(dialect := likeliest(header))
+        if not width:
             return None
-        width, number, separator, place = max(headers, key=lambda header: header[:2])
-        names, *rows = rows_of(lines, separator)[-number:]
+        names, *rows = rows_of(lines, separator := dialect.separator)[-number:]
+        place = sentence_column(names) or 0
 
         def mended(row: list[str]) -> list[str]:
             """Cells beyond the header's are the rest of a sentence typed without quotes."""

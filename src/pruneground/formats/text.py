@@ -1,6 +1,5 @@
 """XYZ, PTS, CSV and TXT: one point on each line, however it was saved."""
 
-import csv
 import io
 import re
 from collections.abc import Iterator
@@ -9,9 +8,10 @@ from itertools import islice
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats import colmap
 from pruneground.formats.columns import are_degrees, axis_names, from_named, from_unnamed
+from pruneground.formats.dialects import Dialect, likeliest
 from pruneground.formats.reading import check_promise, encoding_of
 from pruneground.geometry.scan import Scan, check_count
 
@@ -20,34 +20,6 @@ _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.I | r
 _GROUPED = re.compile(r"[-+]?\d{1,3}([\s,.']\d{3})+[.,]\d+")
 _FILLER = ' \t\r\n,;|"\0\x1a\xa0'
 _COMMENTS = ("#", "//", "%")
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    """A separator of None stands for any run of spaces."""
-
-    separator: str | None
-    decimal_comma: bool = False
-
-    def plain(self, line: str) -> str:
-        """Return a line with its numbers as NumPy reads them."""
-        line = line.rstrip("\n\0\x1a").replace("\N{MINUS SIGN}", "-")
-        if self.decimal_comma and self.separator == ",":
-            return re.sub(r'"([-+]?\d*),(\d+([eE][-+]?\d+)?)"', r"\1.\2", line)
-        return line.replace(",", ".") if self.decimal_comma else line
-
-    def cells(self, line: str) -> list[str]:
-        cells = line.split()
-        if self.separator:
-            cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
-        return [cell.strip().strip('"') for cell in cells]
-
-    def numeric(self, line: str) -> list[int]:
-        """Return which cells of a line are numbers."""
-        return [n for n, cell in enumerate(self.cells(self.plain(line))) if _NUMBER.fullmatch(cell)]
-
-
-_DIALECTS = [_Dialect(s, comma) for s in (";", "\t", "|", None, ",") for comma in (False, True)]
 
 
 def parse_text(content: bytes) -> Scan:
@@ -82,34 +54,37 @@ def parse_text(content: bytes) -> Scan:
     return from_named({names[n]: c for n, c in zip(used, table.T, strict=True) if n < len(names)})
 
 
-def _layout(head: list[str]) -> tuple[_Dialect, int, list[int]]:
+def _layout(head: list[str]) -> tuple[Dialect, int, list[int]]:
     """Return the dialect that finds the most numbers, the first point's line, and their columns."""
     lines = {n: line for n, line in enumerate(head) if not line.lstrip().startswith(_COMMENTS)}
     last = [line for line in lines.values() if line.strip(_FILLER)][-12:]
 
-    def numbers(dialect: _Dialect) -> int:
+    def numbers(dialect: Dialect) -> int:
         # A wrong dialect finds numbers too, but it leaves cells that are half a number.
         rows = [dialect.cells(dialect.plain(line)) for line in last]
         found = [sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows]
         torn = sum(bool(re.fullmatch(r"[-+\d.,]+[\s;|][-+\d\s.,;|]+", c)) for r in rows for c in r)
         return sum(count for count in found if count >= 3) - 9 * torn
 
-    dialect = max(_DIALECTS, key=numbers)
-    shapes = {n: tuple(dialect.numeric(line)) for n, line in lines.items()}
+    dialect = likeliest(numbers, of_numbers=True)
+    rows = {n: dialect.cells(dialect.plain(line)) for n, line in lines.items()}
+    shapes = {
+        n: tuple(k for k, c in enumerate(row) if _NUMBER.fullmatch(c)) for n, row in rows.items()
+    }
     points = [shape for shape in shapes.values() if len(shape) >= 3]
     if not points:
         raise InputError("no line near the top holds a point's x, y and z as plain numbers")
     usual = max(dict.fromkeys(points), key=points.count)
     # A first point with a bad cell must not pass for a title.
     first = next(n for n, shape in shapes.items() if len({*usual} - {*shape}) <= 1)
-    cells = _Dialect(dialect.separator or "\t").cells(last[-1])
+    cells = Dialect(dialect.separator or "\t").cells(last[-1])
     for cell in cells if len(cells) >= 3 else ():
         if _GROUPED.fullmatch(cell) and not _NUMBER.fullmatch(dialect.plain(cell)):
             raise InputError(f"{cell[:30]!r} has its thousands marked; save plain numbers")
     return dialect, first, list(usual)
 
 
-def _names(above: list[str], dialect: _Dialect, width: int) -> list[str] | None:
+def _names(above: list[str], dialect: Dialect, width: int) -> list[str] | None:
     """Return the columns' names, if a line above the points gives them."""
     for line in reversed(above):
         line = line.lstrip(" #/%").rstrip(_FILLER[:-4])
@@ -136,7 +111,7 @@ class _Rows:
     """The lines that should be points. It knows the last one, and what PTS counts have promised."""
 
     lines: Iterator[str]
-    dialect: _Dialect
+    dialect: Dialect
     number: int
     promised: int
     line: str = ""

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats
 
 CONVENTIONS = {

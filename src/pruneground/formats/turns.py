@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.box import turn_about_z
 from pruneground.geometry.frame import axes_around

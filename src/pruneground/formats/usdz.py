@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pxr import Sdf, Usd, UsdGeom, UsdShade
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.meshes import WHITE, Palette, Part, fanned, placed
 from pruneground.formats.reading import References, check_size, decoding
 from pruneground.geometry.arrays import Floats, Ints

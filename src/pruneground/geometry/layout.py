@@ -77,27 +77,22 @@ class Layout:
     @classmethod
     def joined(cls, layouts: Sequence[Layout]) -> Layout:
         """Line several rooms up along x, so far apart that nothing in one is near another's."""
-        moved, edge = [], 0.0
+        names = {
+            name: n for n, name in enumerate(sorted({n for own in layouts for n in own.names}))
+        }
+        probabilities = np.zeros((sum(map(len, layouts)), len(names)), order="F")
+        moved, start, edge = [], 0, 0.0
         for own in layouts:
+            rows = slice(start, start := start + len(own))
+            probabilities[rows, [names[name] for name in own.names]] = own.label_probabilities
             shift = np.array([edge - own.room[0, 0], 0, 0])
             room = np.tile(own.room + shift[:2], (len(own), 1, 1))
             moved.append(replace(own, low=own.low + shift, high=own.high + shift, room=room))
             edge += float(np.ptp(own.room[:, 0])) + _ROOMS_APART
-        return replace(
-            cls.stacked(moved), room=np.concatenate([m.room for m in moved]).swapaxes(0, 1)
-        )
-
-    @classmethod
-    def stacked(cls, layouts: Sequence[Layout]) -> Layout:
-        """Return the rows of several layouts, in the first one's room."""
-        names = {n: place for place, n in enumerate(sorted({n for o in layouts for n in o.names}))}
-        probabilities, start = np.zeros((sum(map(len, layouts)), len(names)), order="F"), 0
-        for own in layouts:
-            rows = slice(start, start := start + len(own))
-            probabilities[rows, [names[name] for name in own.names]] = own.label_probabilities
-        plain = {f.name for f in fields(cls)} - {"names", "label_probabilities", "room"}
-        columns = {name: np.concatenate([getattr(own, name) for own in layouts]) for name in plain}
-        return replace(layouts[0], **columns, names=tuple(names), label_probabilities=probabilities)
+        plain = (f.name for f in fields(cls) if f.name not in ("names", "label_probabilities"))
+        columns = {name: np.concatenate([getattr(own, name) for own in moved]) for name in plain}
+        columns["room"] = columns["room"].swapaxes(0, 1)
+        return cls(**columns, names=tuple(names), label_probabilities=probabilities)
 
     def select(self, rows: Ints) -> Layout:
         """Return the layout of these rows, each in the room that it was in."""

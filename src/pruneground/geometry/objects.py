@@ -26,6 +26,8 @@ class SceneObject:
         rows: Which of the scan's points belong to it.
         squareness: Its outline from above, from 0 for round to 1 for rectangular.
         facing: (2,) the x and y out of its front. The less sure that is, the shorter.
+        file_box: The tight box along the file's axes, if that is known.
+        stated_score: The score that the user's list gave it, before repeats were weakened.
     """
 
     id: int | str
@@ -37,6 +39,15 @@ class SceneObject:
     rows: Ints | None = None
     squareness: float | None = None
     facing: Floats | None = None
+    file_box: Box | None = None
+    stated_score: float | None = None
+
+    @property
+    def confidence(self) -> float:
+        """The belief that it is an object with its label."""
+        if self.stated_score is not None:
+            return self.stated_score
+        return self.score * self.label_probabilities.get(self.label or "", 1.0)
 
     @property
     def is_listed(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask, in_every_column
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.paint import Paint

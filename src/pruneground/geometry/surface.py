@@ -6,11 +6,11 @@ import numpy as np
 from numba import njit
 from scipy.spatial import cKDTree
 
+from pruneground.base.threads import thread_count
 from pruneground.geometry.arrays import Floats, Ints, group_means
 from pruneground.geometry.planes import fit_plane
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import voxel_of_each
-from pruneground.threads import thread_count
 
 VOXEL = 0.03  # metres
 _NEIGHBOURS = 12

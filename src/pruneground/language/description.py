@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pruneground.geometry.arrays import Floats
@@ -45,6 +45,7 @@ class Description:
         anchors: The names of the other things.
         statements: One relation each.
         text: The wording that a grounder should take as evidence.
+        parse: That wording as it was read, if it has been.
     """
 
     target: str
@@ -52,6 +53,7 @@ class Description:
     anchors: tuple[str, ...]
     statements: tuple[str, ...]
     text: str
+    parse: Parse | None = field(default=None, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the description as JSON values."""
@@ -120,6 +122,7 @@ class Parse:
             anchors=tuple(dict.fromkeys(name for name in names if name != SPEAKER_NAME)),
             statements=tuple(dict.fromkeys(statements)),
             text=self.text,
+            parse=self,
         )
 
 

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
+from pruneground.base.models import Models
 from pruneground.geometry.arrays import Floats, softmax
 from pruneground.language.description import SPEAKER_NAME, Mention, Parse
+from pruneground.language.kinds import Kinds
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.relations import Relation
 from pruneground.language.synonyms import ANYTHING, SPEAKER
@@ -26,7 +28,6 @@ from pruneground.language.words import (
     singular,
     tokenize,
 )
-from pruneground.models import Models
 
 MAX_MENTIONS = 30
 RELATIONS = tuple(Relation)
@@ -84,6 +85,7 @@ class Parser:
         metadata = self._network.metadata
         self.vocabulary = Vocabulary(models.path("words.npz"), metadata["familiar"])
         self.lexicon = Lexicon(metadata["names"], metadata["confusions"], metadata.get("shares"))
+        self.kinds = Kinds(self.lexicon)
 
     @staticmethod
     @cache

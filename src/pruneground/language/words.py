@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 
 MAX_CHARACTERS = 1000
 _TOKEN = re.compile(r"n't|'s\b|[^\W\d_]+(?=n't)|\d+(?:st|nd|rd|th)?|[^\W\d_]+|[.,;:!?()]")

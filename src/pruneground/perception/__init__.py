@@ -1,1 +1,1 @@
-"""From points to named objects."""
+"""From a scan to its rooms and named objects: the work that is done once and cached."""

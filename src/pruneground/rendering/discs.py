@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from numba import njit
 
+from pruneground.base.threads import in_parallel, thread_count
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.planes import fit_plane
-from pruneground.threads import in_parallel, thread_count
 
 _ENOUGH = 7  # neighbours to fit a plane to
 _OVERLAP = 4.5  # discs that cover an average spot

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pruneground.base.threads import in_parallel
 from pruneground.geometry.arrays import Floats, Mask
 from pruneground.geometry.box import Box
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
-from pruneground.threads import in_parallel
 
 FIELD_OF_VIEW = 45  # degrees
 _CLOSEST = 1.0  # metres around a small object that stay in view

@@ -1,78 +1,75 @@
 """The stages that options choose by name."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
 
-from pruneground.caching import Cache
-from pruneground.errors import InputError, needing
-from pruneground.models import Models
-from pruneground.sight.calibration import Calibration
-from pruneground.spatiallm import Precision
-from pruneground.stages import Grounder, Pruner, Reformulator
-from pruneground.stages.ground.builtin import BuiltinGrounder
-from pruneground.stages.ground.by_sight import SightedGrounder
-from pruneground.stages.ground.looks import Looks
-from pruneground.stages.prune.builtin import BuiltinPruner
-from pruneground.stages.reformulate.builtin import BuiltinReformulator
-from pruneground.stages.scoring.scorer import Scorer
-from pruneground.vlm import Vlm
-from pruneground.vlm.opening import open_vlm
-from pruneground.vlm.settings import VlmSettings, check_choice
-
-StageName: TypeAlias = Literal["auto", "builtin", "vlm"]
+from pruneground.base.caching import Cache
+from pruneground.base.errors import InputError, needing
+from pruneground.base.models import Models
+from pruneground.perception.sight.calibration import Calibration
+from pruneground.stages.builtin.by_sight import SightedGrounder
+from pruneground.stages.builtin.embeddings import Embeddings
+from pruneground.stages.builtin.grounder import BuiltinGrounder
+from pruneground.stages.builtin.pruner import BuiltinPruner
+from pruneground.stages.builtin.reformulator import BuiltinReformulator
+from pruneground.stages.builtin.scorer import Scorer
+from pruneground.stages.options import SceneOptions
+from pruneground.stages.protocols import Grounder, Pruner, Reformulator
+from pruneground.stages.vlm import Vlm
+from pruneground.stages.vlm.opening import open_vlm
 
 
-@dataclass(frozen=True)
 class NamedStages:
     """Makes stages that share a scorer and a VLM. Those of the paper are imported on use."""
 
-    scorer: Scorer
-    settings: VlmSettings
-    safeguards: bool
-    cache: Cache | None
-    open_vocabulary: bool
+    def __init__(self, options: SceneOptions) -> None:
+        self._options, self._models = options, Models.at(options["models"])
+        self.scorer = Scorer(self._models)
 
-    def pruner(self, name: str) -> Pruner:
-        if not self._means_vlm("pruner", name):
-            return BuiltinPruner(self.scorer, self.open_vocabulary)
-        from pruneground.stages.prune.lgsp import VlmPruner
+    def pruner(self) -> Pruner | None:
+        if not isinstance(name := self._options["pruner"], str):
+            return name
+        if not self._means_vlm(name):
+            return None if name == "none" else BuiltinPruner(self._options["open_vocabulary"])
+        from pruneground.stages.vlm.lgsp import VlmPruner
 
-        return VlmPruner(self._vlm, self.scorer, self.settings, self.safeguards)
+        return VlmPruner(self._vlm, self._options)
 
-    def reformulator(self, name: str) -> Reformulator:
-        if not self._means_vlm("reformulator", name):
-            return BuiltinReformulator(self.scorer)
+    def reformulator(self) -> Reformulator | None:
+        if not isinstance(name := self._options["reformulator"], str):
+            return name
+        if not self._means_vlm(name):
+            return None if name == "none" else BuiltinReformulator()
         with needing("vlm-client", "a VLM's rewrite"):
-            from pruneground.stages.reformulate.mcdr import VlmReformulator
+            from pruneground.stages.vlm.mcdr import VlmReformulator
+        mode, safeguards = self._options["vlm_rewrite"], self._options["safeguards"]
+        return VlmReformulator(self._vlm, self.scorer, mode, safeguards)
 
-        return VlmReformulator(self._vlm, self.scorer, self.settings.vlm_rewrite, self.safeguards)
-
-    def grounder(self, name: str, precision: Precision) -> Grounder:
-        """Return the built-in grounder, or the one that suits the checkpoint of this name."""
-        check_choice("grounder's precision", precision, get_args(Precision))
+    def grounder(self) -> Grounder:
+        name, builtin = self._options["grounder"], BuiltinGrounder(self.scorer)
+        if self._options["open_vocabulary"]:
+            if name != "builtin":
+                raise InputError("the open vocabulary works only with the built-in grounder")
+            calibration = Calibration.read(self._models.path("sight.npz"))
+            encoder = str(self._options["open_model"] or calibration.model)
+            return SightedGrounder(builtin, Embeddings(encoder, self._cache), calibration)
+        if not isinstance(name, str | Path):
+            return name
         if name == "builtin":
-            return BuiltinGrounder(self.scorer)
+            return builtin
         with needing("llm", f"the grounder {name}"):
-            from pruneground.stages.ground.llm import grounder_at
+            from pruneground.stages.spatiallm.by_sentence import grounder_at
+        return grounder_at(str(name), self._options["grounder_precision"], builtin)
 
-        return grounder_at(name, precision, self.scorer)
+    def _means_vlm(self, name: str) -> bool:
+        return name == "vlm" or (name == "auto" and self._options["vlm"] is not None)
 
-    def sighted(self, grounder: Grounder, models: Models, encoder: str | Path | None) -> Grounder:
-        """Give the built-in grounder an open vocabulary."""
-        if not isinstance(grounder, BuiltinGrounder):
-            raise InputError("the open vocabulary works only with the built-in grounder")
-        calibration = Calibration.read(models.path("sight.npz"))
-        looks = Looks(str(encoder or calibration.model), self.cache)
-        return SightedGrounder(grounder, looks, calibration)
-
-    def _means_vlm(self, stage: str, name: str) -> bool:
-        check_choice(stage, name, get_args(StageName))
-        return name == "vlm" or (name == "auto" and self.settings.vlm is not None)
+    @property
+    def _cache(self) -> Cache | None:
+        return Cache.chosen(self._options["cache"])
 
     @cached_property
     def _vlm(self) -> Vlm:
-        if self.settings.vlm is None:
+        if self._options["vlm"] is None:
             raise InputError("that stage needs a VLM; name one with --vlm")
-        return open_vlm(self.settings.vlm, self.settings.vlm_url, cache=self.cache)
+        return open_vlm(self._options["vlm"], self._options["vlm_url"], cache=self._cache)

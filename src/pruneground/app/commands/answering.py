@@ -12,19 +12,16 @@ from pruneground.app import terminal
 from pruneground.app.options import (
     NOT_FOUND,
     AsJson,
-    ModelsPath,
     ScanPath,
-    VlmBoxes,
-    VlmName,
-    VlmUrl,
     needs_points,
     with_scene_options,
     with_source_options,
 )
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 
 if TYPE_CHECKING:
-    from pruneground.scene import Scene, SceneOptions
+    from pruneground.scene import Scene
+    from pruneground.stages.options import SceneOptions
 
 app = typer.Typer()
 
@@ -148,23 +145,27 @@ def prune(
 
 
 @app.command("check-vlm")
-def check_vlm(vlm: VlmName, vlm_url: VlmUrl = None, vlm_boxes: VlmBoxes = None) -> None:
+@with_scene_options(only=("vlm", "vlm_url", "vlm_boxes"))
+def check_vlm(*, options: "SceneOptions") -> None:
     """Have a VLM box a drawn square, to see whether its coordinates are read correctly."""
-    with _answering({"vlm": vlm}):
-        check = pruneground.check_vlm(vlm or "", vlm_url, vlm_boxes)
+    if options["vlm"] is None:
+        raise InputError("name a model with --vlm")
+    with _answering(options):
+        check = pruneground.check_vlm(options["vlm"], options["vlm_url"], options["vlm_boxes"])
     terminal.say(check.verdict)
     raise typer.Exit(0 if check.passed else NOT_FOUND)
 
 
 @app.command("objects")
+@with_scene_options(only=("models",))
 @with_source_options()
 def list_objects(
-    scan: ScanPath, as_json: AsJson = False, models: ModelsPath = None, *, source: dict[str, Any]
+    scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any], options: "SceneOptions"
 ) -> None:
     """List the objects in a scan. With --json, the output is an objects.json."""
-    from pruneground.result import object_list
+    from pruneground.answers.result import object_list
 
-    scene = _open(scan, source, {"models": models})
+    scene = _open(scan, source, options)
     if as_json:
         terminal.print_json(object_list(scene.objects, scene.prepared.frame))
     else:

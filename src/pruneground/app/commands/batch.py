@@ -19,7 +19,7 @@ from pruneground.app.options import (
 )
 
 if TYPE_CHECKING:
-    from pruneground.scene import OpenOptions, SceneOptions
+    from pruneground.stages.options import OpenOptions, SceneOptions
 
 app = typer.Typer()
 
@@ -45,11 +45,11 @@ def batch(
     options: "SceneOptions",
 ) -> None:
     """Answer many sentences in many scans, as JSON Lines."""
-    from pruneground.batch.journal import journal
-    from pruneground.batch.running import answers, outcome
-    from pruneground.batch.table import read_rows
-    from pruneground.loading import check_options
-    from pruneground.output import check_output
+    from pruneground.api import check_options
+    from pruneground.app.batch.journal import journal
+    from pruneground.app.batch.running import answers, outcome
+    from pruneground.app.batch.table import read_rows
+    from pruneground.base.output import check_output
 
     rows, shared = read_rows(table), cast("OpenOptions", {**options, **source})
     if output:

@@ -19,10 +19,10 @@ from pruneground.app.options import (
     with_scene_options,
     workers_for,
 )
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 
 if TYPE_CHECKING:
-    from pruneground.scene import SceneOptions
+    from pruneground.stages.options import SceneOptions
 
 app = typer.Typer()
 
@@ -72,8 +72,8 @@ def experiments(
     options: "SceneOptions",
 ) -> None:
     """Make the paper's tables for any choice of stages, as Markdown and JSON."""
-    from pruneground.experiments import run_experiments
-    from pruneground.experiments.lab import Lab
+    from pruneground.research.experiments import run_experiments
+    from pruneground.research.experiments.lab import Lab
 
     if compare_vlm and not options.get("vlm"):
         raise InputError("--compare-vlm adds to a first model; name that one with --vlm")
@@ -105,8 +105,8 @@ def ratings(
     sheets: Annotated[list[Path], typer.Argument(metavar="SHEET...", help="One for each rater.")],
 ) -> None:
     """Sum up the returned sheets of the human study, with Krippendorff's alpha."""
-    from pruneground.experiments.ratings import summarise_ratings
-    from pruneground.experiments.report import save
+    from pruneground.research.experiments.ratings import summarise_ratings
+    from pruneground.research.experiments.report import save
 
     table = summarise_ratings(folder, sheets)
     save(table, folder, "ratings", {"sheets": [path.name for path in sheets]})

@@ -20,10 +20,10 @@ from pruneground.app.options import (
     with_scene_options,
     workers_for,
 )
-from pruneground.errors import needing
+from pruneground.base.errors import needing
 
 if TYPE_CHECKING:
-    from pruneground.scene import SceneOptions
+    from pruneground.stages.options import SceneOptions
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def evaluate(
     options: "SceneOptions",
 ) -> None:
     """Measure accuracy on a data folder, with 95% intervals."""
-    from pruneground.evaluation import benchmarks
+    from pruneground.research.evaluation import benchmarks
 
     opened = open_data(data, fold)
     inputs = on or ([Input.SCANS] if needs_points(options) else list(Input))
@@ -112,7 +112,7 @@ def train(
     fold: Fold = None,
 ) -> None:
     """Train the built-in models on a data folder's train split."""
-    from pruneground.training import train_models
+    from pruneground.research.training import train_models
 
     opened = open_data(data, fold)
     with terminal.progress_bar(log=True) as progress:
@@ -156,11 +156,11 @@ def train_grounder(
     options: "SceneOptions",
 ) -> None:
     """Train the paper's LLM-Grounder. For several GPUs, start it with `accelerate launch`."""
-    from pruneground.training.grounder.recipes import RECIPES
-    from pruneground.training.run import Run
+    from pruneground.research.training.grounder.recipes import RECIPES
+    from pruneground.research.training.run import Run
 
     with needing("llm", "training a grounder"):
-        from pruneground.training.grounder.training import train_grounder
+        from pruneground.research.training.grounder.training import train_grounder
 
     settings = replace(
         RECIPES[recipe],

@@ -14,10 +14,10 @@ from pruneground.app.options import (
     with_scene_options,
     with_source_options,
 )
-from pruneground.errors import InputError, needing
+from pruneground.base.errors import InputError, needing
 
 if TYPE_CHECKING:
-    from pruneground.scene import SceneOptions
+    from pruneground.stages.options import SceneOptions
 
 app = typer.Typer()
 
@@ -44,7 +44,7 @@ def view(
     with needing("viewer", "the viewer"):
         from pruneground.app.viewer.panel import Panel
         from pruneground.app.viewer.server import PrivateServer
-    from pruneground.synthetic.rooms import demo_room
+    from pruneground.research.synthetic.rooms import demo_room
 
     with terminal.progress_bar() as progress:
         progress("Opening the scan", 0)
@@ -91,8 +91,8 @@ def serve(
         raise InputError(f"other machines could reach {host}; set PRUNEGROUND_TOKEN or --token")
     with needing("serve", "the HTTP service"):
         from pruneground.app import service
-        from pruneground.hosting.uploads import Uploads
-    from pruneground.loading import check_options
+        from pruneground.app.hosting.uploads import Uploads
+    from pruneground.api import check_options
 
     check_options(options)
     uploads = Uploads(store or user_data_path("pruneground") / "scenes", memory * _MB, options)
@@ -112,9 +112,9 @@ def mcp(
 ) -> None:
     """Let a language model open and ask scans, over MCP on standard input and output."""
     with needing("mcp", "the MCP server"):
+        from pruneground.app.hosting.folders import Folders
         from pruneground.app.mcp_server import create_server
-        from pruneground.hosting.folders import Folders
-    from pruneground.loading import check_options
+    from pruneground.api import check_options
 
     check_options(options)
     create_server(Folders(folders, memory * _MB, options)).run()

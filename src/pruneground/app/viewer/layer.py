@@ -3,9 +3,9 @@
 import numpy as np
 import viser
 
+from pruneground.answers.pictures.cloud import Cloud
 from pruneground.geometry.arrays import Mask
 from pruneground.geometry.box import Box
-from pruneground.pictures.cloud import Cloud
 
 
 class Layer:

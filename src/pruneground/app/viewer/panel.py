@@ -13,16 +13,17 @@ from typing import Any
 
 import viser
 
+from pruneground.answers.pictures.marks import ANCHOR, MATCH
+from pruneground.answers.result import Match, Result
+from pruneground.api import load
 from pruneground.app import terminal
 from pruneground.app.viewer.stage import Stage
-from pruneground.errors import one_line
+from pruneground.base.errors import one_line
+from pruneground.base.output import printable, safe_name
 from pruneground.formats.ply import write_ply
 from pruneground.formats.reading import without_folder
-from pruneground.loading import load
-from pruneground.output import printable, safe_name
-from pruneground.pictures.marks import ANCHOR, MATCH
-from pruneground.result import Match, Result
-from pruneground.scene import Scene, SceneOptions
+from pruneground.scene import Scene
+from pruneground.stages.options import SceneOptions
 
 _PAUSE = 0.2  # seconds without a key, after which a sentence is answered
 _MOST_BUTTONS = 12

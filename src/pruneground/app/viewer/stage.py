@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 import viser
 
+from pruneground.answers.pictures.cloud import Cloud, best_view
+from pruneground.answers.pictures.marks import ANCHOR, MATCH, REGION, Colour
+from pruneground.answers.result import Match, Result
 from pruneground.app.viewer.layer import Layer
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.box import EDGES, Box
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.pictures.cloud import Cloud, best_view
-from pruneground.pictures.marks import ANCHOR, MATCH, REGION, Colour
-from pruneground.prepare.prepared import PreparedScan
+from pruneground.perception.prepared import PreparedScan
 from pruneground.rendering.framing import FIELD_OF_VIEW
-from pruneground.result import Match, Result
 from pruneground.scene import Scene
 
 _MOST_POINTS, _MOST_NEARBY = 400_000, 250_000

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import combinations, product
 from typing import NamedTuple
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures.candidates import Candidate, best_candidate
 from pruneground.formats.captures.capture import Capture
 from pruneground.formats.captures.overlap import Fit, Overlap, View, compared_pairs

@@ -10,7 +10,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar, cast
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_size, decoding, naming, read_bytes
 
 _Parsed = TypeVar("_Parsed")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures.agreement import Reading, agreed_reading
 from pruneground.formats.captures.capture import Capture, Direction, Frame
 from pruneground.formats.captures.overlap import View

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures.folders import Folder
 from pruneground.geometry.arrays import Floats, Ints
 

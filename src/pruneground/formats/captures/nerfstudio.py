@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures import plain
 from pruneground.formats.captures.capture import Capture, Frame
 from pruneground.formats.captures.folders import Folder

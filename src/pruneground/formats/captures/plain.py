@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from pruneground.errors import InputError
+from pruneground.base.errors import InputError
 from pruneground.formats.captures.capture import Capture, Frame
 from pruneground.formats.captures.folders import Folder
 from pruneground.formats.captures.matching import (

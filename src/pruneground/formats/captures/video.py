@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from pruneground.errors import InputError, needing
+from pruneground.base.errors import InputError, needing
 from pruneground.formats.reading import decoding
 
 _SHORT_BY = 2  # frames that a recording may lose as it stops

@@ -1,0 +1,1 @@
+"""Answers in the file's own frame, and their pictures."""

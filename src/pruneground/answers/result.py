@@ -1,0 +1,153 @@
+"""Answers, in the input file's own frame and unit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pruneground.formats.objects_json import OWN_DETECTOR, fields_of
+from pruneground.geometry.arrays import Floats, rounded
+from pruneground.geometry.box import Box
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.region import Region
+from pruneground.language.description import Description
+from pruneground.perception.prepared import PreparedScan
+
+_HAS_A_FRONT = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """An object in the scene.
+
+    Attributes:
+        id: Unique within the scene. The user's own boxes keep their ids.
+        label: Its likeliest name.
+        score: From 0 to 1, the belief that it is the one meant. In `Scene.objects`, the belief
+            that it is an object with that name.
+        box: Upright, and turned with the object.
+        aabb: Along the file's axes, and tight on the object.
+        facing: (3,) the direction out of its front, or None if it shows no front.
+        anchors: The objects that the sentence placed it against.
+        item: The same object as the stages saw it, in the room frame.
+    """
+
+    id: int | str
+    label: str
+    score: float
+    box: Box
+    aabb: Box
+    facing: Floats | None
+    anchors: tuple[Match, ...]
+    item: SceneObject = field(repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        item: SceneObject,
+        scan: PreparedScan,
+        score: float | None = None,
+        anchors: tuple[SceneObject, ...] = (),
+        label: str | None = None,
+    ) -> Match:
+        """Map an object back to the file's frame."""
+        box, label = scan.frame.box_to_file(item.box), label or item.label or "object"
+        aabb = item.file_box or Box.between(box.low, box.high)
+        if score is None:
+            score = item.confidence
+        facing = None
+        if item.facing is not None and (sureness := np.hypot(*item.facing)) > _HAS_A_FRONT:
+            facing = scan.frame.rotation[:, :2] @ item.facing / sureness
+        placed = tuple(cls.of(anchor, scan) for anchor in anchors)
+        return cls(item.id, label, score, box, aabb, facing, placed, item)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the match as JSON values."""
+        return {
+            "id": self.id,
+            "label": self.label,
+            "score": round(float(self.score), 4),
+            "box": self.box.to_dict(),
+            "aabb": self.aabb.to_dict(rotation=False),
+            "facing": None if self.facing is None else rounded(self.facing),
+            "anchors": [{"id": anchor.id, "label": anchor.label} for anchor in self.anchors],
+        }
+
+
+def object_list(matches: Iterable[Match], frame: Frame) -> Any:
+    """Return an `objects.json` as JSON values. It states a frame that is not metres with z up."""
+    is_level = np.abs(frame.up).max() == 1
+    entries = [
+        fields_of(m.id, m.label, m.aabb if is_level else m.box, m.score, m.item.rgb)
+        | ({} if m.item.rows is None else OWN_DETECTOR)
+        for m in matches
+    ]
+    is_usual = frame.up[2] == frame.metres_per_unit == 1
+    return entries if is_usual else {"frame": frame.to_dict(), "objects": entries}
+
+
+@dataclass(frozen=True, eq=False)
+class Pruned:
+    """What pruning alone says about a sentence.
+
+    Attributes:
+        query: The sentence.
+        found: Whether the scene seems to hold the thing meant.
+        region: Where it was looked for.
+        frame: The up direction and unit that were assumed.
+        notes: What was guessed, widened or skipped.
+    """
+
+    query: str
+    found: bool
+    region: Region
+    frame: Frame
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the answer as JSON values."""
+        return {
+            "query": self.query,
+            "found": self.found,
+            "region": self.region.to_dict(),
+            "frame": self.frame.to_dict(),
+            "notes": list(self.notes),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Pruned):
+    """The answer to a sentence.
+
+    Attributes:
+        matches: Best first. When nothing was found, these are the nearest misses.
+        description: The sentence as it was understood.
+        wants_all: Whether it asked for every object that fits, so that all `matches` are meant.
+        room: The room that the best match is in, as the stages saw it.
+    """
+
+    matches: tuple[Match, ...]
+    description: Description
+    wants_all: bool
+    room: PreparedScan = field(repr=False)
+
+    @property
+    def meant(self) -> tuple[Match, ...]:
+        """The answer without the alternatives: the best match, all of them, or none."""
+        if not self.found:
+            return ()
+        return self.matches if self.wants_all else self.matches[:1]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the answer as JSON values."""
+        head = {"query": self.query, "found": self.found, "all": self.wants_all}
+        matches = [match.to_dict() for match in self.matches]
+        return (
+            head
+            | {"matches": matches, "description": self.description.to_dict()}
+            | super().to_dict()
+        )

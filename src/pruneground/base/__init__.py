@@ -1,0 +1,1 @@
+"""What every part needs: errors, progress, threads, workers, files and models."""

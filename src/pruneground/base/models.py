@@ -1,0 +1,102 @@
+"""Find and run the trained models."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from pruneground.base.errors import InputError
+from pruneground.base.threads import thread_count
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+
+
+class Network:
+    """An ONNX model, with the JSON values that were saved beside its weights."""
+
+    def __init__(self, path: Path, *, threaded: bool, optimised: bool = True) -> None:
+        # ONNX Runtime's official builds report usage to their maker unless this is set first.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(thread_count(), 4) if threaded else 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # The arena would keep the memory of the largest scan for as long as the process lives.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
+        options.log_severity_level = 4
+        if not optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors have no narrower common base
+            raise InputError(f"{path} is not a usable model") from error
+        properties = self._session.get_modelmeta().custom_metadata_map
+        self._path = path
+        self.metadata = {key: json.loads(value) for key, value in properties.items()}
+
+    def __call__(self, inputs: Mapping[str, Any]) -> list[Any]:
+        from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+        try:
+            return list(self._session.run(None, inputs))
+        except (InvalidArgument, ValueError) as error:
+            raise InputError(f"{self._path} is for another version; train it again") from error
+
+
+@dataclass(frozen=True)
+class Models:
+    """The models in a folder. Those that the folder lacks come from the package."""
+
+    folder: Path = SHIPPED
+
+    @staticmethod
+    @cache
+    def at(folder: str | Path | None = None) -> Models:
+        """Return a shared instance, so that each model is loaded once in a process."""
+        if folder is None:
+            return Models()
+        if not any(Path(folder, path.name).is_file() for path in SHIPPED.iterdir()):
+            raise InputError(f"{folder} holds no models; `pruneground train` writes such a folder")
+        return Models(Path(folder).resolve())
+
+    def path(self, name: str) -> Path:
+        return self.folder / name if (self.folder / name).exists() else SHIPPED / name
+
+    @cached_property
+    def perception_version(self) -> str:
+        """Changes whenever a model that prepares a scan does."""
+        paths = (self.path(f"{name}.onnx") for name in ("aligner", "segmenter", "judge", "namer"))
+        return " ".join(f"{zlib.crc32(path.read_bytes()):x}" for path in paths)
+
+    @cached_property
+    def aligner(self) -> Network:
+        return Network(self.path("aligner.onnx"), threaded=False)
+
+    @cached_property
+    def segmenter(self) -> Network:
+        return Network(self.path("segmenter.onnx"), threaded=True)
+
+    @cached_property
+    def judge(self) -> Network:
+        return Network(self.path("judge.onnx"), threaded=True)
+
+    @cached_property
+    def namer(self) -> Network:
+        return Network(self.path("namer.onnx"), threaded=False)
+
+    # Optimising these two takes longer than it saves in hundreds of sentences.
+
+    @cached_property
+    def parser(self) -> Network:
+        return Network(self.path("parser.onnx"), threaded=False, optimised=False)
+
+    @cached_property
+    def scorer(self) -> Network:
+        return Network(self.path("scorer.onnx"), threaded=False, optimised=False)

@@ -1,0 +1,1 @@
+"""Data sets, evaluation, experiments, training and generated rooms."""

@@ -1,0 +1,100 @@
+"""A data folder in PruneGround's own layout, as docs/data.md describes it."""
+
+import gzip
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pruneground.base.errors import InputError
+from pruneground.formats.objects_json import object_from_fields
+from pruneground.geometry.objects import SceneObject
+from pruneground.research.evaluation.records import Pose, Sentence
+
+SPLITS = Path("benchmarks", "splits.json")
+_Row = TypeVar("_Row")
+
+
+class Tables:
+    """Reads each table once, when it is first used."""
+
+    notes = ()
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @cached_property
+    def objects(self) -> dict[str, list[SceneObject]]:
+        return _by_scene(self._table("objects", lambda r: (r["scene"], object_from_fields(r))))
+
+    @cached_property
+    def poses(self) -> dict[str, dict[int | str, Pose]]:
+        def entry(row: dict[str, Any]) -> tuple[str, int | str, Pose]:
+            values = (np.array(row[key], float) if row.get(key) else None for key in Pose._fields)
+            return row["scene"], row["id"], Pose(*values)
+
+        poses: dict[str, dict[int | str, Pose]] = {}
+        for scene, identifier, pose in self._table("objects", entry):
+            poses.setdefault(scene, {})[identifier] = pose
+        return poses
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        def sentence(row: dict[str, Any]) -> Sentence:
+            known = {key: row[key] for key in Sentence.__dataclass_fields__ if key in row}
+            return Sentence(**known)
+
+        return self._table("queries", sentence)
+
+    def scenes(self, split: str) -> list[str]:
+        try:
+            names = json.loads((self._root / SPLITS).read_bytes())[split]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{SPLITS} does not list a {split!r} split") from error
+        return [name for name in names if name in self.objects]
+
+    def scan(self, scene: str, split: str, folder: str) -> Path:
+        return self._root / folder / split / (scene + (".ply" if folder == "scans" else ".npz"))
+
+    def detections(self) -> dict[str, dict[str, list[SceneObject]]]:
+        sources = defaultdict(list)
+        for source, *entry in self._table(
+            "detections", lambda r: (r["source"], r["scene"], object_from_fields(r)), optional=True
+        ):
+            sources[source].append(tuple(entry))
+        return {source: _by_scene(entries) for source, entries in sources.items()}
+
+    def phrases(self) -> list[tuple[str, int, list[str]]]:
+        return self._table(
+            "train_phrases", lambda r: (r["scene"], r["target"], r["phrases"]), optional=True
+        )
+
+    def contents(self, split: str) -> Iterator[bytes]:
+        folders = ("benchmarks", f"scans/{split}", f"shapes/{split}")
+        paths = sorted(path for name in folders for path in (self._root / name).glob("*.*"))
+        return (path.read_bytes() for path in paths)
+
+    def _table(
+        self, name: str, convert: Callable[[Any], _Row], *, optional: bool = False
+    ) -> list[_Row]:
+        path = self._root / "benchmarks" / f"{name}.jsonl.gz"
+        if optional and not path.exists():
+            return []
+        try:
+            lines = gzip.decompress(path.read_bytes()).splitlines()
+            return [convert(json.loads(line)) for line in lines if line.strip()]
+        except KeyError as error:
+            raise InputError(f"{path}: a row lacks {error}") from error
+        except (OSError, EOFError, ValueError, TypeError) as error:
+            raise InputError(f"{path}: {error}") from error
+
+
+def _by_scene(entries: Iterable[Any]) -> dict[str, list[SceneObject]]:
+    scenes: dict[str, dict[int | str, SceneObject]] = defaultdict(dict)
+    for scene, item in entries:
+        scenes[scene][item.id] = item
+    return {scene: list(items.values()) for scene, items in scenes.items()}

@@ -1,0 +1,45 @@
+"""The folder of a training run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pruneground.base.errors import InputError
+from pruneground.base.output import replacing
+from pruneground.base.progress import Progress
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a recipe writes, and how long it trains.
+
+    Attributes:
+        output: The folder that receives the finished model.
+        length: Scales the recipe's number of steps and examples.
+        progress: Told of each step.
+    """
+
+    output: Path
+    length: float
+    progress: Progress
+
+    @property
+    def work(self) -> Path:
+        """The folder for checkpoints, curves and prepared examples."""
+        folder = self.output / "work"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def claim(self, data_fingerprint: str) -> None:
+        """Make sure that what is resumed was started on the same data, at the same length."""
+        record, settings = self.work / "run.json", {"data": data_fingerprint, "length": self.length}
+        if record.exists() and json.loads(record.read_bytes()) != settings:
+            raise InputError(
+                f"{self.output} holds a run with other data or other settings, or of an earlier"
+                " version; train into a new folder"
+            )
+        with replacing(record) as file:
+            file.write(json.dumps(settings).encode())
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.length))

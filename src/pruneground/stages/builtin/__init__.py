@@ -1,0 +1,1 @@
+"""The built-in stages, and the scorer that ranks objects for them."""

@@ -1,1 +1,0 @@
-"""Grounders: a description and a region give objects."""

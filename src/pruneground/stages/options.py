@@ -1,0 +1,102 @@
+"""The keywords of `Scene`. The command line reads this, so it imports nothing that is slow."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypedDict
+
+from pruneground.base.errors import InputError
+from pruneground.base.options import FrameOptions, Option, SourceOptions, declared, with_defaults
+
+if TYPE_CHECKING:
+    from pruneground.stages.protocols import Grounder, Pruner, Reformulator
+    from pruneground.stages.vlm import Vlm
+
+StageName: TypeAlias = Literal["auto", "builtin", "vlm", "none"]
+Boxes: TypeAlias = Literal["pixels", "1000", "1000-yx"]
+Rewrite: TypeAlias = Literal["augment", "simplify", "text"]
+Precision: TypeAlias = Literal["float32", "bfloat16", "int8"]
+
+_VLM = (
+    "A vision-language model to prune and rewrite with. The paper's is"
+    " Qwen/Qwen2.5-VL-3B-Instruct, under the non-commercial Qwen Research licence."
+)
+_URL = "Send the views to this OpenAI-compatible server. Its key is PRUNEGROUND_VLM_KEY."
+_REWRITE = "Restate and add what is seen, only restate, or restate with no images."
+_VIEWPOINT = "Where you stand, and your heading in degrees anticlockwise from +x."
+
+
+class VlmOptions(TypedDict, total=False):
+    """Which VLM the paper's stages use, and how."""
+
+    vlm: Annotated["str | Vlm | None", Option(None, str, "MODEL", _VLM)]
+    vlm_url: Annotated[str | None, Option(None, str, "URL", _URL)]
+    vlm_boxes: Annotated[
+        Boxes | None,
+        Option(None, Boxes, None, "How the VLM writes boxes, if its name does not tell."),
+    ]
+    vlm_views: Annotated[int, Option(4, int, "0..4", "Oblique views to show with the top view.")]
+    vlm_depth: Annotated[bool, Option(True, bool, None, "Show each oblique view's depth map.")]
+    vlm_margin: Annotated[
+        float, Option(0.0, float, "SHARE", "Pad each side of the VLM's box; 0.1 is 10%.")
+    ]
+    vlm_rewrite: Annotated[Rewrite, Option("augment", Rewrite, None, _REWRITE)]
+
+
+class SceneOptions(VlmOptions, total=False):
+    """What every way of making a `Scene` accepts."""
+
+    viewpoint: Annotated[Sequence[float] | None, Option(None, str, "X,Y,Z[,HEADING]", _VIEWPOINT)]
+    models: Annotated[
+        str | Path | None, Option(None, Path, "FOLDER", "Use the models that `train` wrote here.")
+    ]
+    pruner: Annotated[
+        "Pruner | StageName | None",
+        Option("auto", StageName, None, "auto is the VLM if one is named."),
+    ]
+    reformulator: Annotated[
+        "Reformulator | StageName | None", Option("auto", StageName, None, "Likewise.")
+    ]
+    grounder: Annotated[
+        "Grounder | str | Path",
+        Option("builtin", str, "CHECKPOINT", "A SpatialLM checkpoint: a folder, or a hub name."),
+    ]
+    grounder_precision: Annotated[
+        Precision,
+        Option("float32", Precision, None, "The numbers that the checkpoint computes with."),
+    ]
+    open_vocabulary: Annotated[
+        bool, Option(False, bool, None, "Also know things by sight. Downloads SigLIP, 0.8 GB.")
+    ]
+    open_model: Annotated[
+        str | Path | None, Option(None, str, "FOLDER", "Your own copy of that model.")
+    ]
+    safeguards: Annotated[
+        bool, Option(True, bool, None, "Without them, the method runs as published.")
+    ]
+    cache: Annotated[bool | Path, Option(True, None, None, "Whether, or where, to keep work.")]
+
+
+class OpenOptions(SceneOptions, FrameOptions, total=False):
+    """Those, and the keywords that override alignment."""
+
+
+class LoadOptions(OpenOptions, SourceOptions, total=False):
+    """Those, and the keywords that say how a file is read."""
+
+
+def settled(options: SceneOptions) -> SceneOptions:
+    """Check a caller's options, and fill in the defaults."""
+    own: SceneOptions = with_defaults(SceneOptions, options)
+    changed = (dict(own)[name] != option.default for name, option in declared(VlmOptions).items())
+    if own["vlm"] is None and any(changed):
+        raise InputError("the VLM's options need a model too; name one with --vlm")
+    if own["vlm_views"] not in range(5):
+        raise InputError(f"the number of oblique views must be 0 to 4, not {own['vlm_views']!r}")
+    if not 0 <= own["vlm_margin"] <= 10:
+        raise InputError(f"the margin must be from 0 to 10, not {own['vlm_margin']}")
+    return own
+
+
+def obliques(options: VlmOptions) -> tuple[int, ...]:
+    """Return which of the four oblique views are shown. Two face each other."""
+    return (0, 2) if options["vlm_views"] == 2 else tuple(range(int(options["vlm_views"])))

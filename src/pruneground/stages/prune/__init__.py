@@ -1,1 +1,0 @@
-"""Pruners: a sentence and a scan give a region."""

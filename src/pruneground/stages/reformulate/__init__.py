@@ -1,1 +1,0 @@
-"""Reformulators: a sentence and a region give a description."""

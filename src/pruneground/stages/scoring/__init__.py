@@ -1,1 +1,0 @@
-"""The learned scorer that the built-in pruner and grounder share."""

@@ -1,0 +1,1 @@
+"""The paper's LLM-Grounder: SpatialLM, and the grounders that use it. Needs the `llm` extra."""

@@ -1,0 +1,114 @@
+import json
+from random import Random
+
+import numpy as np
+import pytest
+
+from pruneground.base.models import SHIPPED, Models
+from pruneground.base.progress import silent
+from pruneground.geometry.layout import Layout
+from pruneground.language.vocabulary import Vocabulary
+from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.training.sentences.generator import generate
+from pruneground.research.training.stock import Stock
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from pruneground.research.training import fitting  # noqa: E402
+from pruneground.research.training.words import train_words  # noqa: E402
+
+
+def test_models_trained_on_the_downloads_run(command, downloads, data_folder, room_file, tmp_path):
+    names = ("aligner", "namer", "perception", "language")
+    recipes = [part for name in names for part in ("--only", name)]
+    assert command("train", downloads[0], "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
+    assert {p.name for p in tmp_path.glob("*.onnx")} == {p.name for p in SHIPPED.glob("*.onnx")}
+    assert Models.at(tmp_path).perception_version != Models.at().perception_version
+    status, output, _ = command(
+        "ground", room_file, "the chair by the table", "--models", tmp_path, "--json"
+    )
+    assert status in (0, 1) and json.loads(output)["matches"]
+
+    for data, length in ((downloads[0], 0.5), (data_folder, 0.001)):
+        status, _, errors = command("train", data, "-o", tmp_path, "--length", length)
+        assert status == 2 and "other settings" in errors
+
+
+def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, tmp_path):
+    recipes = ("--only", "namer", "--only", "perception", "--only", "language")
+    assert command("train", data_folder, "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
+    assert Models.at(tmp_path).perception_version != Models.at().perception_version
+    status, output, _ = command("ground", room_file, "the chair", "--models", tmp_path, "--json")
+    assert status in (0, 1) and json.loads(output)["matches"]
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
+    def train(folder, killed_at=None):
+        torch.manual_seed(0)
+        network = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(3, 1))
+        steps_taken = []
+
+        def losses(step, random):
+            if step == killed_at:
+                raise KeyboardInterrupt
+            steps_taken.append(step)
+            inputs = torch.from_numpy(random.normal(size=(16, 3))).float()
+            return {"error": (network(inputs)[:, 0] - inputs.sum(1)).square().mean()}
+
+        fitting.fit(
+            "line", network, losses, fitting.Run(tmp_path / folder, 1, silent), steps=300, rate=0.05
+        )
+        return network[1].weight.detach(), steps_taken[0]
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", killed_at=250)
+    (resumed, first_step), (unbroken, _) = train("broken"), train("whole")
+    assert first_step == 200
+    assert torch.equal(resumed, unbroken)
+    assert torch.allclose(resumed, torch.full((1, 3), 0.9), atol=0.1)
+
+
+def test_word_vectors_are_distilled_from_an_encoder(data_folder, tmp_path):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "chair", "giraffe", "##s"]
+    BertTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}).save_pretrained(tmp_path)
+    config = BertConfig(
+        vocab_size=8, hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8
+    )
+    BertModel(config).save_pretrained(tmp_path)
+    train_words(Dataset(data_folder), fitting.Run(tmp_path, 1, silent), str(tmp_path))
+    vectors = Vocabulary(tmp_path / "words.npz", []).inputs(
+        ["giraffe", "giraffes", "chair", "zzz"]
+    )["vectors"]
+    assert np.array_equal(vectors[0], vectors[1]) and not np.array_equal(vectors[0], vectors[2])
+    assert vectors[0].any() and not vectors[3].any()
+
+
+def test_generated_sentences_have_one_target_word_and_one_answer(living_room):
+    layout, random = Layout.of(living_room[2]), Random(0)
+    made = [sentence for _ in range(600) if (sentence := generate(layout, {}, random))]
+    assert len(made) > 150
+    for sentence in made:
+        assert sum(word.is_target for word in sentence.words) == 1
+        assert all(word.text.islower() or word.text in ".," for word in sentence.words)
+        assert len(sentence.answers) == 1 or sentence.wants_all
+
+
+def test_the_shipped_models_are_small():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 30e6
+
+
+def test_a_furnished_room_has_real_points_in_its_own_boxes(data_folder):
+    data = Dataset(data_folder)
+    scan, instances = Stock(data).assemble("b_00", np.random.default_rng(0))
+    shown = [item for item in data.objects["b_00"] if (instances == item.id).any()]
+    assert len(shown) >= 0.9 * len(data.objects["b_00"])
+    for item in shown:
+        assert item.box.contains(scan.xyz[instances == item.id], 0.15).mean() > 0.8
+
+
+def test_a_model_from_another_version_is_named(command, objects_file, tmp_path):
+    (tmp_path / "scorer.onnx").write_bytes((SHIPPED / "namer.onnx").read_bytes())
+    status, _, errors = command("ground", objects_file, "the chair", "--models", tmp_path)
+    assert status == 2 and "scorer.onnx is for another version" in errors
