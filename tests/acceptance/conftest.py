@@ -17,7 +17,9 @@ def pytest_collection_modifyitems(items):
     cases = [item for item in items if item.path.parent == HERE]
     failing = [item for item in cases if item.name in KNOWN]
     for item in failing:
-        item.add_marker(pytest.mark.xfail(reason="a known failure", raises=(AssertionError, IndexError)))
+        item.add_marker(
+            pytest.mark.xfail(reason="a known failure", raises=(AssertionError, IndexError))
+        )
     is_whole = {item.path for item in cases} == set(HERE.glob("test_*.py"))
     if is_whole and len(failing) > (1 - LEAST_PASS_RATE) * len(cases):
         raise pytest.UsageError(f"{len(failing)} of {len(cases)} cases are known to fail")

@@ -15,23 +15,25 @@ from pruneground.base.errors import InputError
 from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
+_THREADED = ("segmenter", "judge")
+_AS_SAVED = ("parser", "scorer")  # optimising them takes longer than it saves
 
 
 class Network:
     """An ONNX model, with the JSON values that were saved beside its weights."""
 
-    def __init__(self, path: Path, *, threaded: bool, optimised: bool = True) -> None:
+    def __init__(self, path: Path) -> None:
         # ONNX Runtime's official builds report usage to their maker unless this is set first.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
-        options = onnxruntime.SessionOptions()
+        options, threaded = onnxruntime.SessionOptions(), path.stem in _THREADED
         options.intra_op_num_threads = min(thread_count(), 4) if threaded else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # The arena would keep the memory of the largest scan for as long as the process lives.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
         options.log_severity_level = 4
-        if not optimised:
+        if path.stem in _AS_SAVED:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
@@ -75,28 +77,6 @@ class Models:
         paths = (self.path(f"{name}.onnx") for name in ("aligner", "segmenter", "judge", "namer"))
         return " ".join(f"{zlib.crc32(path.read_bytes()):x}" for path in paths)
 
-    @cached_property
-    def aligner(self) -> Network:
-        return Network(self.path("aligner.onnx"), threaded=False)
-
-    @cached_property
-    def segmenter(self) -> Network:
-        return Network(self.path("segmenter.onnx"), threaded=True)
-
-    @cached_property
-    def judge(self) -> Network:
-        return Network(self.path("judge.onnx"), threaded=True)
-
-    @cached_property
-    def namer(self) -> Network:
-        return Network(self.path("namer.onnx"), threaded=False)
-
-    # Optimising these two takes longer than it saves in hundreds of sentences.
-
-    @cached_property
-    def parser(self) -> Network:
-        return Network(self.path("parser.onnx"), threaded=False, optimised=False)
-
-    @cached_property
-    def scorer(self) -> Network:
-        return Network(self.path("scorer.onnx"), threaded=False, optimised=False)
+    @cache  # noqa: B019
+    def network(self, name: str) -> Network:
+        return Network(self.path(f"{name}.onnx"))

@@ -10,7 +10,7 @@ import numpy as np
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, SYNONYMS
-from pruneground.language.words import is_plural, noun_key, singular
+from pruneground.language.words import is_plural, noun_key, singular, tokenize
 
 _LONGEST_NAME = 5  # words
 _SYNONYM = 0.9
@@ -70,6 +70,11 @@ class Lexicon:
                     start = stop - 1
                     break
             start += 1
+
+    def noun_in(self, phrase: str, labels: tuple[str, ...] = ()) -> str:
+        """Return the name in a phrase: "coffee table" in "black coffee table"."""
+        found = [name for _, name in self.find(tokenize(phrase), labels)]
+        return found[-1] if found else noun_key(phrase).rpartition(" ")[2]
 
     def _share(self, name: str) -> float:
         """Return the share of all objects that are of the common kinds that the name fits."""

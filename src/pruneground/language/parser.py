@@ -81,7 +81,7 @@ class Parser:
     """Turns text into a `Parse`."""
 
     def __init__(self, models: Models) -> None:
-        self._network = models.parser
+        self._network = models.network("parser")
         metadata = self._network.metadata
         self.vocabulary = Vocabulary(models.path("words.npz"), metadata["familiar"])
         self.lexicon = Lexicon(metadata["names"], metadata["confusions"], metadata.get("shares"))

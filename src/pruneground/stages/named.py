@@ -58,8 +58,11 @@ class NamedStages:
         if name == "builtin":
             return builtin
         with needing("llm", f"the grounder {name}"):
-            from pruneground.stages.spatiallm.by_sentence import grounder_at
-        return grounder_at(str(name), self._options["grounder_precision"], builtin)
+            from pruneground.stages.spatiallm import by_category, by_sentence, predictor
+        model = predictor.Predictor.of(str(name), self._options["grounder_precision"])
+        if model.checkpoint.skills.task == "grounding":
+            return by_sentence.LlmGrounder(model)
+        return by_category.CategoryGrounder(model, builtin)
 
     def _means_vlm(self, name: str) -> bool:
         return name == "vlm" or (name == "auto" and self._options["vlm"] is not None)

@@ -1,7 +1,5 @@
 """The order in which a room's objects fit a sentence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +27,7 @@ class Ranking:
     sharpness: float = 1.0
     margin: float = ALL_MARGIN
 
-    def within(self, allowed: Mask) -> Ranking:
+    def within(self, allowed: Mask) -> "Ranking":
         """Keep the candidates whose rows are marked."""
         kept = np.flatnonzero(allowed[self.rows])
         anchors = tuple(self.anchors[k] for k in kept)

@@ -126,8 +126,7 @@ def test_two_processes_match_one_and_a_killed_run_resumes_exactly(
     one, two, resumed = (weights(tmp_path / name) for name in ("one", "two", "killed"))
     torch.testing.assert_close(resumed, one, rtol=0, atol=0)
     assert (
-        len({(tmp_path / name / "work/curve.jsonl").read_text() for name in ("one", "killed")})
-        == 1
+        len({(tmp_path / name / "work/curve.jsonl").read_text() for name in ("one", "killed")}) == 1
     )
     # Adam turns rounding in gradients that should be zero into whole steps, so compare means.
     differences = torch.cat([(one[key] - two[key]).abs().flatten() for key in one])

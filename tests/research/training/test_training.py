@@ -34,9 +34,19 @@ def test_models_trained_on_the_downloads_run(command, downloads, data_folder, ro
         assert status == 2 and "other settings" in errors
 
 
-def test_models_trained_on_a_users_folder_run(command, data_folder, room_file, tmp_path):
-    recipes = ("--only", "namer", "--only", "perception", "--only", "language")
+def test_each_recipe_learns_from_a_users_folder(
+    command, data_folder, room_file, tmp_path, monkeypatch
+):
+    names = {"aligner": 200, "namer": 30, "perception": 50, "language": 30}
+    for name, steps in names.items():
+        monkeypatch.setattr(f"pruneground.research.training.{name}.STEPS", steps * 1000)
+    recipes = [part for name in names for part in ("--only", name)]
     assert command("train", data_folder, "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
+    curves = sorted((tmp_path / "work").glob("*.jsonl"))
+    assert len(curves) >= len(names)
+    for curve in curves:
+        first, last = (sum(row.values()) - row["step"] for row in map(json.loads, curve.open()))
+        assert last < 0.85 * first, curve.name
     assert Models.at(tmp_path).perception_version != Models.at().perception_version
     status, output, _ = command("ground", room_file, "the chair", "--models", tmp_path, "--json")
     assert status in (0, 1) and json.loads(output)["matches"]

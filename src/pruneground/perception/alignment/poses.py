@@ -116,7 +116,7 @@ def _judged(
 ) -> list[Pose]:
     ups = candidate_ups(scan) if up is None else up[None]
     lengths, totals, heights = map(np.array, zip(*(profile(scan, way) for way in ups), strict=True))
-    (logits,) = models.aligner({"lengths": lengths, "totals": totals})
+    (logits,) = models.network("aligner")({"lengths": lengths, "totals": totals})
     poses, span = [], np.ptp(scan.xyz, axis=0).max() * scan.unit
     for way, own, height in zip(ups, logits.astype(float), heights, strict=True):
         belief = np.logaddexp.reduce(own) + _up_prior(way, declared)

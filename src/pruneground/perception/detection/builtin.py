@@ -38,10 +38,10 @@ class BuiltinDetector:
         self.progress("Cutting patches", 0.4)
         patches, patch_of_voxel = describe_patches(surface)
         self.progress("Merging patches into objects", 0.6)
-        states, votes, affinities = self.models.segmenter(network_inputs(patches))
+        states, votes, affinities = self.models.network("segmenter")(network_inputs(patches))
         candidates = merge(patches, sigmoid(affinities))
         inputs = {"states": states, "votes": votes, "areas": patches.areas}
-        quality_logits, label_logits = self.models.judge(inputs | candidates._asdict())
+        quality_logits, label_logits = self.models.network("judge")(inputs | candidates._asdict())
         chosen = _choose(patches, candidates, sigmoid(quality_logits), softmax(label_logits))
 
         self.progress("Naming objects", 0.8)
@@ -54,9 +54,9 @@ class BuiltinDetector:
             middle = np.average(patches.centers[members], axis=0, weights=patches.areas[members])
             leans.append(objects[-1].box.lean(middle))
         by_box, facings = guess(Layout.of(objects), self.models, np.array(leans), self.fold)
-        labels = self.models.judge.metadata["labels"]
+        labels = self.models.network("judge").metadata["labels"]
         logits = label_logits[list(chosen)]
-        if self.models.namer.metadata["labels"] == labels:
+        if self.models.network("namer").metadata["labels"] == labels:
             logits = logits * (1 - _NAMER_WEIGHT) + np.log(by_box) * _NAMER_WEIGHT
         chances = softmax(logits * _SHARPNESS)
         return [

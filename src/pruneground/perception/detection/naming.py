@@ -102,7 +102,7 @@ def guess(
 
     For a training room, its `fold` selects the one member of the namer that never saw it.
     """
-    chances, fronts = models.namer(namer_inputs(layout, leans))
+    chances, fronts = models.network("namer")(namer_inputs(layout, leans))
     if fold is None:
         return chances.mean(axis=0), fronts.mean(axis=0) @ SIDES
     return softmax(np.log(chances[fold - 1] + 1e-9) * _LONE_SHARPNESS), fronts[fold - 1] @ SIDES
@@ -119,7 +119,7 @@ def completed(objects: Sequence[SceneObject], models: Models) -> tuple[SceneObje
     """Give another detector's objects the labels and fronts that they lack."""
     if not objects:
         return ()
-    labels, done = models.namer.metadata["labels"], []
+    labels, done = models.network("namer").metadata["labels"], []
     guesses, facings = guess(Layout.of(objects), models)
     for item, chances, facing in zip(objects, guesses, facings, strict=True):
         named = item if item.label else with_label(item, chances, labels)

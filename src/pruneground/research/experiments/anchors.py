@@ -8,7 +8,7 @@ from pruneground.base.models import Models
 from pruneground.geometry.box import Box
 from pruneground.language.kinds import ACCEPTABLE_FIT
 from pruneground.language.parser import Parser
-from pruneground.language.words import noun_key, tokenize
+from pruneground.language.words import noun_key
 from pruneground.research.evaluation.metrics import rate
 from pruneground.research.experiments.lab import WITH_POINTS, Lab, Trial
 from pruneground.research.experiments.report import Row, Table
@@ -29,9 +29,7 @@ def added_anchors(lab: Lab) -> Table:
 
 def _row(lab: Lab, trial: Trial, parser: Parser) -> Row:
     def fits(name: str, label: str) -> bool:
-        # A VLM writes "black coffee table".
-        nouns = [noun_key(name), *(noun for _, noun in parser.lexicon.find(tokenize(name), ()))]
-        return parser.lexicon.fit(nouns[-1], noun_key(label)) >= ACCEPTABLE_FIT
+        return parser.lexicon.fit(parser.lexicon.noun_in(name), noun_key(label)) >= ACCEPTABLE_FIT
 
     before, after, verified, near, scenes = [], [], [], [], []
     for outcome in trial.outcomes:

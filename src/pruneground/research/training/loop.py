@@ -88,7 +88,9 @@ def train(
         run.progress(f"Training the {schedule.name}", (step + 1) / schedule.steps)
         is_saved = (step + 1) % schedule.save_every == 0 or step + 1 == schedule.steps
         if is_saved or step + 1 == schedule.steps // 10:  # so that a short run has a curve too
-            means = {k: accelerator.reduce(torch.stack(v).mean(), "mean") for k, v in recent.items()}
+            means = {
+                k: accelerator.reduce(torch.stack(v).mean(), "mean") for k, v in recent.items()
+            }
             row = {"step": step + 1} | {k: round(v.item(), 4) for k, v in means.items()}
             curve.append(json.dumps(row))
             recent.clear()

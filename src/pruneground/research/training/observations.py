@@ -43,7 +43,7 @@ class Observations:
 
     def __init__(self, data: Dataset, models: Models, run: Run) -> None:
         self._data, self._models = data, models
-        self._labels = tuple(models.namer.metadata["labels"])
+        self._labels = tuple(models.network("namer").metadata["labels"])
         self._true: dict[str, list[Layout]] = {}
         self._guesses: dict[str, Floats] = {}
         for scene in data.scenes("train"):

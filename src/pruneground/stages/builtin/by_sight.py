@@ -39,8 +39,7 @@ class SightedGrounder:
             query.note("The open vocabulary needs a scan with colours, so it was not used.")
             return self.grounder.ground(scan, query, region, description)
         name, inside = query.parse.target_name, region.covers(scan.layout.centers)
-        scorer = self.grounder.scorer
-        kinds = query.kinds * inside
+        scorer, kinds = self.grounder.scorer, query.kinds * inside
         rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE / 4).sum(), _MOST_RIVALS)]
         searching = not (query.plausible & inside).any()
         if searching:

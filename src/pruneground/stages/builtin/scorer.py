@@ -27,7 +27,7 @@ class Scorer:
     """Runs the scoring network."""
 
     def __init__(self, models: Models) -> None:
-        self.parser, self._network = Parser.of(models), models.scorer
+        self.parser, self._network = Parser.of(models), models.network("scorer")
 
     def query(
         self, scan: PreparedScan, parse: Parse, viewpoint: Viewpoint | None, notes: list[str]

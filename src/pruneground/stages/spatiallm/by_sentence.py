@@ -5,10 +5,7 @@ from dataclasses import dataclass, replace
 from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.perception.prepared import PreparedScan
-from pruneground.stages.builtin.grounder import BuiltinGrounder
-from pruneground.stages.options import Precision
-from pruneground.stages.protocols import Choice, Grounder, Query
-from pruneground.stages.spatiallm.by_category import CategoryGrounder
+from pruneground.stages.protocols import Choice, Query
 from pruneground.stages.spatiallm.crops import among_given, as_object, crops_of
 from pruneground.stages.spatiallm.predictor import Predictor, merged
 from pruneground.stages.spatiallm.prompts import class_name, wording_of
@@ -41,10 +38,3 @@ class LlmGrounder:
             for number, one in enumerate(real or found)
         ]
         return among_given(scan, query, choices)
-
-
-def grounder_at(source: str, precision: Precision, builtin: BuiltinGrounder) -> Grounder:
-    """Return the grounder for what the checkpoint in a folder, or on the hub, can do."""
-    predictor = Predictor.of(source, precision)
-    grounds = predictor.checkpoint.skills.task == "grounding"
-    return LlmGrounder(predictor) if grounds else CategoryGrounder(predictor, builtin)

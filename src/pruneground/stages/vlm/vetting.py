@@ -6,7 +6,7 @@ from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.language.kinds import ACCEPTABLE_FIT, PLAUSIBLE
 from pruneground.language.synonyms import ANYTHING
-from pruneground.language.words import noun_key, tokenize
+from pruneground.language.words import noun_key
 from pruneground.perception.prepared import PreparedScan
 from pruneground.stages.builtin.scorer import Scorer
 from pruneground.stages.protocols import Query
@@ -55,9 +55,7 @@ class Vetting:
         return replace(description, parse=parse)
 
     def _noun(self, phrase: str) -> str:
-        """Return the name in a phrase: "coffee table" in "black coffee table"."""
-        found = self.scorer.parser.lexicon.find(tokenize(phrase), self.scan.layout.names)
-        return [noun_key(phrase).rpartition(" ")[2], *(name for _, name in found)][-1]
+        return self.scorer.parser.lexicon.noun_in(phrase, self.scan.layout.names)
 
     def _alike(self, one: str, other: str) -> bool:
         if ANYTHING & {one, other}:

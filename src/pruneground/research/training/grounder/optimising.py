@@ -50,7 +50,9 @@ def fit(
         learner,
         lambda wrapped, number, random: wrapped(sample_of(number, random), random),
         _optimisers({name: own for name, own in weights if own.requires_grad}, recipe),
-        Schedule("grounder", steps, rate, recipe.batch, recipe.save_every, ("state.pt", "curve.jsonl")),
+        Schedule(
+            "grounder", steps, rate, recipe.batch, recipe.save_every, ("state.pt", "curve.jsonl")
+        ),
         run,
         accelerator,
     )

@@ -124,6 +124,7 @@ CASES = [
     ("colours", "This is a chair. It is black.", "chair/black"),
     ("colours", "THE WHITE CHAIR", "chair/white"),
     ("colours", "Find the black chair. It is near the table.", "chair/black"),
+    ("colours", "Find the red chair. It is near the table.", "chair/red"),
     ("colours", "the yellow box", "box/yellow"),
     ("colours", "the box that isn't yellow", "box/brown"),
     ("sizes", "the biggest box", "box/big"),

@@ -40,6 +40,10 @@ RELATIONS = {
         ("chair", 2, -2.5, 0, CHAIR), ("chair", 0.8, -2.4, 0, CHAIR), ("chair", 0, -1, 0, CHAIR),
         ("armchair", 2, -3.6, 0, (0.8, 0.8, 0.9)), ("door", -1.5, -0.05, 0, DOOR),
     ],
+    "the cabinets that are close to the door": [
+        ("cabinets", 0.3, -0.25, 0, CABINET), ("cabinets", 1.8, -0.25, 0, CABINET),
+        ("cabinet", -0.7, -0.25, 0, CABINET), ("door", -1.8, -0.05, 0, DOOR),
+    ],
     "the chair between the desk and the plant": [
         ("chair", 0.2, -1.5, 0, CHAIR), ("chair", 0.2, -3.2, 0, CHAIR),
         ("desk", -1.5, -1.5, 0, DESK), ("plant", 1.8, -1.5, 0, PLANT),

@@ -24,7 +24,7 @@ def test_a_scored_label_may_be_wrong_but_a_plain_one_is_not():
 
     assert not found().found
     doubtful = found(score=0.5)
-    assert doubtful.found and doubtful.matches[0].label == "box" and doubtful.matches[0].score < 0.5
+    assert doubtful.found and doubtful.matches[0].label == "box" and doubtful.matches[0].score < 0.4
 
 
 def test_fronts_turn_with_the_room():
@@ -37,5 +37,5 @@ def test_fronts_turn_with_the_room():
 
     quarter = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
     upright = fronts(np.eye(3))
-    assert upright[2, 1] > 0.3 and upright[3, 1] < -0.3  # both chairs face the table
+    assert upright[2, 1] > 0.5 and upright[3, 1] < -0.5  # both chairs face the table
     assert np.allclose(fronts(quarter), upright @ quarter[:2, :2].T, atol=0.05)
