@@ -34,7 +34,7 @@ def test_names_have_one_spelling(name, key):
     assert noun_key(name) == key
 
 
-@pytest.mark.parametrize("sentence", ["", "  ", "?!", "x " * 501, "the chair by " * 31])
+@pytest.mark.parametrize("sentence", ["", "  ", "?!", "x " * 501, "the chair by " * 31, "a," * 499])
 def test_an_empty_or_endless_sentence_is_refused(parser, sentence):
     with pytest.raises(InputError):
         parser.parse(sentence)

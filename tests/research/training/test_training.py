@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from random import Random
 
 import numpy as np
@@ -7,22 +8,23 @@ import pytest
 from pruneground.base.models import SHIPPED, Models
 from pruneground.base.progress import silent
 from pruneground.geometry.layout import Layout
-from pruneground.language.vocabulary import Vocabulary
+from pruneground.language.parser import Parser
 from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.training.markup import written
 from pruneground.research.training.sentences.generator import generate
 from pruneground.research.training.stock import Stock
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from pruneground.research.training import fitting  # noqa: E402
-from pruneground.research.training.words import train_words  # noqa: E402
+from pruneground.research.training import fitting, words  # noqa: E402
 
 
 def test_models_trained_on_the_downloads_run(command, downloads, data_folder, room_file, tmp_path):
     names = ("aligner", "namer", "perception", "language")
     recipes = [part for name in names for part in ("--only", name)]
     assert command("train", downloads[0], "-o", tmp_path, "--length", 0.001, *recipes)[0] == 0
-    assert {p.name for p in tmp_path.glob("*.onnx")} == {p.name for p in SHIPPED.glob("*.onnx")}
+    trained = {p.stem for p in tmp_path.glob("*.onnx")}
+    assert trained == {p.stem for p in SHIPPED.glob("*.onnx")} - {"encoder", "parser"}
     assert Models.at(tmp_path).perception_version != Models.at().perception_version
     status, output, _ = command(
         "ground", room_file, "the chair by the table", "--models", tmp_path, "--json"
@@ -37,7 +39,7 @@ def test_models_trained_on_the_downloads_run(command, downloads, data_folder, ro
 def test_each_recipe_learns_from_a_users_folder(
     command, data_folder, room_file, tmp_path, monkeypatch
 ):
-    names = {"aligner": 200, "namer": 30, "perception": 50, "language": 30}
+    names = {"aligner": 200, "namer": 30, "perception": 50, "language": 80}
     for name, steps in names.items():
         monkeypatch.setattr(f"pruneground.research.training.{name}.STEPS", steps * 1000)
     recipes = [part for name in names for part in ("--only", name)]
@@ -78,21 +80,26 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     assert torch.allclose(resumed, torch.full((1, 3), 0.9), atol=0.1)
 
 
-def test_word_vectors_are_distilled_from_an_encoder(data_folder, tmp_path):
+def test_the_parser_learns_on_a_pretrained_encoder(
+    data_folder, objects_file, tmp_path, monkeypatch
+):
     from transformers import BertConfig, BertModel, BertTokenizer
 
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "chair", "giraffe", "##s"]
+    counts = Counter(word.text for sentence in written() for word in sentence.words)
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *dict(counts.most_common(1500))]
     BertTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}).save_pretrained(tmp_path)
-    config = BertConfig(
-        vocab_size=8, hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=2, **sizes)).save_pretrained(
+        tmp_path
     )
-    BertModel(config).save_pretrained(tmp_path)
-    train_words(Dataset(data_folder), fitting.Run(tmp_path, 1, silent), str(tmp_path))
-    vectors = Vocabulary(tmp_path / "words.npz", []).inputs(
-        ["giraffe", "giraffes", "chair", "zzz"]
-    )["vectors"]
-    assert np.array_equal(vectors[0], vectors[1]) and not np.array_equal(vectors[0], vectors[2])
-    assert vectors[0].any() and not vectors[3].any()
+    monkeypatch.setattr(words, "ENCODER", str(tmp_path))
+    monkeypatch.setattr(words, "STEPS", 200)
+    words.train_words(Dataset(data_folder), fitting.Run(tmp_path, 1, silent))
+    curve = map(json.loads, (tmp_path / "work" / "parser.jsonl").open())
+    first, last = (sum(row.values()) - row["step"] for row in curve)
+    assert last < 0.7 * first
+    assert Parser(Models(tmp_path)).parse("bring me the red chair").target_name == "chair"
 
 
 def test_generated_sentences_have_one_target_word_and_one_answer(living_room):
@@ -106,7 +113,7 @@ def test_generated_sentences_have_one_target_word_and_one_answer(living_room):
 
 
 def test_the_shipped_models_are_small():
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 30e6
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 60e6
 
 
 def test_a_furnished_room_has_real_points_in_its_own_boxes(data_folder):
