@@ -7,6 +7,7 @@ python run.py install EXTRA...  add extras, such as train or lint
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -15,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+# ONNX Runtime has no build for a later one yet.
+OLDEST, NEWEST = (3, 12), tuple(map(int, (ROOT / ".python-version").read_text().split(".")))
 
 
 def install(extras: list[str]) -> None:
@@ -38,9 +41,14 @@ def install(extras: list[str]) -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        print("PruneGround needs Python 3.11 or later.", file=sys.stderr)
-        return 2
+    if not OLDEST <= sys.version_info[:2] <= NEWEST:
+        name = "python{}.{}".format(*NEWEST)
+        if not (other := shutil.which(name)):
+            print(
+                "PruneGround needs Python {}.{} to {}.{}.".format(*OLDEST, *NEWEST), file=sys.stderr
+            )
+            return 2
+        return subprocess.call([other, __file__, *arguments])
     if arguments[:1] == ["install"]:
         install(arguments[1:])
         return 0
