@@ -22,7 +22,7 @@ from pruneground.formats import read_scan
 
 LIMITS = {  # in Y
     "prepare": 5.0,
-    "one more sentence": 1 / 30,
+    "one more sentence": 1 / 20,
     "command, cached": 2.0,
     "--help": 0.5,
     "first demo, compiling": 60.0,

@@ -19,10 +19,12 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
 from pruneground.geometry.scan import Scan
-from pruneground.geometry.viewpoint import Viewpoint
+from pruneground.language.description import Parse
+from pruneground.language.dialogue import MOST_EARLIER, continued
 from pruneground.perception.boxes import prepare_objects
 from pruneground.perception.detection.detector import Detector
 from pruneground.perception.prepared import Building, PreparedScan
+from pruneground.stages.asking import queries
 from pruneground.stages.named import NamedStages
 from pruneground.stages.options import (
     OpenOptions,
@@ -30,7 +32,7 @@ from pruneground.stages.options import (
     settled,
 )
 from pruneground.stages.protocols import Query
-from pruneground.stages.search import Search, searches
+from pruneground.stages.search import Search
 from pruneground.stages.widening import widened
 
 if TYPE_CHECKING:
@@ -122,21 +124,57 @@ class Scene:
             if item.is_listed
         )
 
-    def ground(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Result:
+    def ground(
+        self,
+        sentence: str,
+        *,
+        viewpoint: Sequence[float] | None = None,
+        after: Result | Sequence[str] | None = None,
+    ) -> Result:
         """Find the object that a sentence means.
 
         Args:
             sentence: Free-form English.
             viewpoint: The speaker's x, y, z in the file's frame, and optionally their heading in
                 degrees anticlockwise from +x. Without one they face the middle of the room.
+            after: The answer that "the other one" or "it" refers to; or the sentences so far.
         """
-        results = [self._ground(*asked) for asked in self._queries(sentence, viewpoint)]
+        parse, earlier = self._read(sentence, viewpoint, after)
+        destination = self._answer(parse.destination, viewpoint) if parse.destination else None
+        if destination and parse.is_unnamed and not parse.has_conditions:
+            result = destination  # "this" is in the speaker's hand
+        else:
+            result = self._answer(parse, viewpoint)
+        follows = (*earlier.follows, earlier.query)[-MOST_EARLIER:] if earlier else ()
+        return replace(result, destination=destination, follows=follows)
+
+    def _read(
+        self, sentence: str, viewpoint: Sequence[float] | None, after: Result | Sequence[str] | None
+    ) -> tuple[Parse, Result | None]:
+        earlier = after if isinstance(after, Result) else None
+        said = [after] if isinstance(after, str) else after if isinstance(after, Sequence) else []
+        if len(said) > MOST_EARLIER:
+            raise InputError(f"a sentence can follow at most {MOST_EARLIER} others")
+        for text in said:
+            earlier = self.ground(text, viewpoint=viewpoint, after=earlier)
+        parse = self._scorer.parser.parse(sentence, self.building.layout.names)
+        if earlier is not None:
+            parse = continued(parse, earlier.parse, earlier.meant[0].id if earlier.meant else None)
+        return parse, earlier
+
+    def _answer(self, parse: Parse, viewpoint: Sequence[float] | None) -> Result:
+        if why := parse.why_nothing_is_meant():
+            room, ignored = self.prepared, (*parse.ignored, *(words for _, words in parse.steps))
+            whole = room.frame.box_to_file(Region.whole(room.room))
+            facts = (), parse.describe(), False, room, parse, ignored
+            return Result(parse.text, False, whole, room.frame, (*self.building.notes, why), *facts)
+        results = [self._ground(*asked) for asked in self._queries(parse, viewpoint)]
         found = [result for result in results if result.found] or results[:1]
         if len(found) == 1:
             return found[0]
         best = max(found, key=lambda result: result.matches[0].score)
         matches = sorted((m for result in found for m in result.matches), key=lambda m: -m.score)
-        return replace(best, matches=_distinct(matches), region=_around(found))
+        return replace(best, matches=_distinct(matches)[: parse.number], region=_around(found))
 
     def _ground(self, search: Search, query: Query) -> Result:
         scan = search.room
@@ -154,17 +192,27 @@ class Scene:
             description=description,
             wants_all=query.parse.wants_all,
             room=scan,
+            parse=query.parse,
+            ignored=tuple(dict.fromkeys(word for words in query.ignored for word in words.split())),
         )
 
     def prune(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Region:
         """Return the region that a sentence is about, in the file's frame."""
         return self.pruning(sentence, viewpoint=viewpoint).region
 
-    def pruning(self, sentence: str, *, viewpoint: Sequence[float] | None = None) -> Pruned:
+    def pruning(
+        self,
+        sentence: str,
+        *,
+        viewpoint: Sequence[float] | None = None,
+        after: Result | Sequence[str] | None = None,
+    ) -> Pruned:
         """Like `prune`, with whether the region holds a plausible target, and the notes."""
-        each = []
-        for (scan, _), query in self._queries(sentence, viewpoint):
-            found = bool(query.plausible.any())
+        each, (parse, _) = [], self._read(sentence, viewpoint, after)
+        if parse.destination and parse.is_unnamed and not parse.has_conditions:
+            parse = parse.destination
+        for (scan, _), query in self._queries(parse, viewpoint):
+            found = bool(query.plausible.any()) and not parse.why_nothing_is_meant()
             each.append(_pruned(scan, query, self._region(scan, query), found))
         return each[0] if len(each) == 1 else replace(each[0], region=_around(each))
 
@@ -201,29 +249,9 @@ class Scene:
 
         return draw_pipeline(result.room, result, self._options)
 
-    def _queries(
-        self, sentence: str, speaker: Sequence[float] | None
-    ) -> list[tuple[Search, Query]]:
-        """Return the rooms to search, each with the sentence as it is asked there."""
-        building = self.building
-        parse = self._scorer.parser.parse(sentence, building.layout.names)
-        notes = [*building.notes, *(f'Read "{a}" as "{b}".' for a, b in parse.corrections)]
+    def _queries(self, parse: Parse, speaker: Sequence[float] | None) -> list[tuple[Search, Query]]:
         speaker = self._options["viewpoint"] if speaker is None else speaker
-        position = None if speaker is None else building.position_of(speaker)
-        if speaker is not None and len(speaker) == 3:
-            notes.append("With no heading given, you are taken to face the middle of the room.")
-        if len(building.rooms) > 1 and not parse.wants_all:
-            notes.append(f"The likeliest of {len(building.rooms)} rooms was searched.")
-
-        def viewpoint(scan: PreparedScan) -> Viewpoint | None:
-            if speaker is not None:
-                return Viewpoint.in_room(speaker, scan.frame, scan.room)
-            return Viewpoint.of_camera(scan.frame) if building.is_one_view else None
-
-        return [
-            (search, self._scorer.query(search.room, parse, viewpoint(search.room), list(notes)))
-            for search in searches(building, self._scorer, parse, position)
-        ]
+        return queries(self.building, self._scorer, parse, speaker)
 
     def _region(self, scan: PreparedScan, query: Query) -> Region:
         if self.pruner is None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,19 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.region import Region
-from pruneground.language.description import Description
+from pruneground.language.areas import kind_at
+from pruneground.language.description import Description, Parse
+from pruneground.language.tags import Intent
 from pruneground.perception.prepared import PreparedScan
 
 _HAS_A_FRONT = 0.5
+
+
+class Room(NamedTuple):
+    """A room's number, and its kind where the match is: "kitchen", or None if that is unclear."""
+
+    id: int
+    kind: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +43,7 @@ class Match:
         aabb: Along the file's axes, and tight on the object.
         facing: (3,) the direction out of its front, or None if it shows no front.
         anchors: The objects that the sentence placed it against.
+        room: The room that it is in.
         item: The same object as the stages saw it, in the room frame.
     """
 
@@ -44,6 +55,11 @@ class Match:
     facing: Floats | None
     anchors: tuple[Match, ...]
     item: SceneObject = field(repr=False)
+    _scan: PreparedScan = field(repr=False)
+
+    @cached_property
+    def room(self) -> Room:
+        return Room(self._scan.number, kind_at(self._scan.layout, self.item.box.center))
 
     @classmethod
     def of(
@@ -63,7 +79,7 @@ class Match:
         if item.facing is not None and (sureness := np.hypot(*item.facing)) > _HAS_A_FRONT:
             facing = scan.frame.rotation[:, :2] @ item.facing / sureness
         placed = tuple(cls.of(anchor, scan) for anchor in anchors)
-        return cls(item.id, label, score, box, aabb, facing, placed, item)
+        return cls(item.id, label, score, box, aabb, facing, placed, item, scan)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the match as JSON values."""
@@ -75,6 +91,7 @@ class Match:
             "aabb": self.aabb.to_dict(rotation=False),
             "facing": None if self.facing is None else rounded(self.facing),
             "anchors": [{"id": anchor.id, "label": anchor.label} for anchor in self.anchors],
+            "room": self.room._asdict(),
         }
 
 
@@ -128,12 +145,30 @@ class Result(Pruned):
         description: The sentence as it was understood.
         wants_all: Whether it asked for every object that fits, so that all `matches` are meant.
         room: The room that the best match is in, as the stages saw it.
+        parse: The sentence as it was read.
+        ignored: The words of the sentence that the answer does not honour.
+        destination: For "put X on Y", the answer for Y.
+        follows: The earlier sentences that it was read against, oldest first.
     """
 
     matches: tuple[Match, ...]
     description: Description
     wants_all: bool
     room: PreparedScan = field(repr=False)
+    parse: Parse = field(repr=False)
+    ignored: tuple[str, ...] = ()
+    destination: Result | None = None
+    follows: tuple[str, ...] = ()
+
+    @property
+    def intent(self) -> Intent:
+        """What the sentence asks: "find", "count", "exists", or "none"."""
+        return self.parse.intent
+
+    @property
+    def count(self) -> int:
+        """How many objects are meant."""
+        return len(self.meant)
 
     @property
     def meant(self) -> tuple[Match, ...]:
@@ -144,10 +179,12 @@ class Result(Pruned):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the answer as JSON values."""
-        head = {"query": self.query, "found": self.found, "all": self.wants_all}
-        matches = [match.to_dict() for match in self.matches]
-        return (
-            head
-            | {"matches": matches, "description": self.description.to_dict()}
-            | super().to_dict()
-        )
+        return {
+            **{"query": self.query, "found": self.found, "all": self.wants_all},
+            **{"intent": self.intent.value, "count": self.count},
+            "matches": [match.to_dict() for match in self.matches],
+            "destination": self.destination and self.destination.to_dict(),
+            "description": self.description.to_dict(),
+            **{"ignored": list(self.ignored), "follows": list(self.follows)},
+            **super().to_dict(),
+        }

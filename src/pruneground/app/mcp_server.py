@@ -30,6 +30,7 @@ _INSTRUCTIONS = (
     "Finds objects in 3D scans of rooms. Call open_scan once, then ground for each object."
     " Coordinates are in the scan's own frame and unit; `frame` says which way is up and how long"
     " that unit is. When `found` is false, the matches are only the nearest misses."
+    " `ignored` lists the words that an answer does not honour."
 )
 
 
@@ -43,10 +44,12 @@ def create_server(folders: Folders) -> MCPServer:
     tool = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
     answering = threading.Lock()
 
-    def answer(scene: str, sentence: str, viewpoint: list[float] | None) -> Result:
+    def answer(
+        scene: str, sentence: str, viewpoint: list[float] | None, after: list[str] | None
+    ) -> Result:
         opened = folders.scene(scene)
         with answering:
-            return opened.ground(sentence, viewpoint=viewpoint)
+            return opened.ground(sentence, viewpoint=viewpoint, after=after)
 
     @tool
     def list_scans() -> list[str]:
@@ -76,11 +79,14 @@ def create_server(folders: Folders) -> MCPServer:
 
     @tool
     def ground(
-        scene: _SceneId, sentence: schemas.Sentence, viewpoint: schemas.Viewpoint = None
+        scene: _SceneId,
+        sentence: schemas.Sentence,
+        viewpoint: schemas.Viewpoint = None,
+        after: schemas.After | None = None,
     ) -> schemas.Result:
-        """Find the 3D box of the object that a sentence means. "All the ..." gives every one."""
+        """Find the 3D box of the object that a sentence means. It counts, and takes commands."""
         with _told():
-            return schemas.Result(**answer(scene, sentence, viewpoint).to_dict())
+            return schemas.Result(**answer(scene, sentence, viewpoint, after).to_dict())
 
     @tool
     def list_objects(
@@ -94,11 +100,14 @@ def create_server(folders: Folders) -> MCPServer:
 
     @tool
     def get_picture(
-        scene: _SceneId, sentence: schemas.Sentence, viewpoint: schemas.Viewpoint = None
+        scene: _SceneId,
+        sentence: schemas.Sentence,
+        viewpoint: schemas.Viewpoint = None,
+        after: schemas.After | None = None,
     ) -> Image:
         """Draw the room from above, and a close view of the object that a sentence means."""
         with _told():
-            return sendable(folders.scene(scene).picture(answer(scene, sentence, viewpoint)))
+            return sendable(folders.scene(scene).picture(answer(scene, sentence, viewpoint, after)))
 
     return server
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Optional, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Optional
 
 import typer
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pruneground.research.evaluation.dataset import Dataset
 
 _MOST_WORKERS = 16
-_Command: TypeAlias = Callable[..., None]
+type _Command = Callable[..., None]
 
 NOT_FOUND, FAILURE = 1, 2  # exit statuses
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pruneground.language.dialogue import MOST_EARLIER
+from pruneground.language.tags import Intent
 from pruneground.language.words import MAX_CHARACTERS
 from pruneground.scene import Scene
 
@@ -30,12 +32,23 @@ Viewpoint = Annotated[
 ]
 
 
+After = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=MAX_CHARACTERS)]],
+    Field(
+        max_length=MOST_EARLIER,
+        description='The sentences so far, oldest first, for "the other one" or "it".',
+        examples=[[]],
+    ),
+]
+
+
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     # In a URL, the OpenAPI page fills in `example` and ignores `examples`.
     query: Annotated[Sentence, Field(json_schema_extra={"example": _EXAMPLE})]
     viewpoint: Viewpoint = None
+    after: After = []
 
 
 class Frame(BaseModel):
@@ -57,12 +70,18 @@ class Named(BaseModel):
     label: str
 
 
+class Room(BaseModel):
+    id: int
+    kind: str | None = Field(description='Such as "kitchen", if its contents tell.')
+
+
 class Match(Named):
     score: float
     box: Box
     aabb: Aabb
     facing: Triple | None = Field(description="The direction out of its front, if it has one.")
     anchors: list[Named]
+    room: Room
 
 
 class Description(BaseModel):
@@ -90,6 +109,11 @@ class Result(Pruned):
         description="Best first. If nothing was found, the nearest misses."
     )
     description: Description
+    intent: Intent = Field(description='"none" is a sentence about nothing in the room.')
+    count: int = Field(description="How many objects are meant.")
+    destination: "Result | None" = Field(description='For "put X on Y", the answer for Y.')
+    ignored: list[str] = Field(description="The words that the answer does not honour.")
+    follows: list[str] = Field(description="The earlier sentences that it was read against.")
 
 
 class Objects(BaseModel):

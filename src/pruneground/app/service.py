@@ -5,7 +5,7 @@ import secrets
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import uvicorn
 from anyio import CapacityLimiter, to_thread
@@ -30,7 +30,6 @@ from pruneground.base.output import printable
 from pruneground.formats.rgbd import parse_intrinsics
 from pruneground.scene import Scene
 
-_Done = TypeVar("_Done")
 _Id = Annotated[str, Path(alias="id", description="As the upload returned it.")]
 # The OpenAPI page sends every field: its example, or else one that it makes up.
 _Files = Annotated[list[UploadFile], BeforeValidator(lambda sent: [*filter(None, sent)])]
@@ -74,11 +73,14 @@ def _routes(uploads: Uploads) -> APIRouter:
     # Each kind of work has its own threads, so that a queue of one holds up no other.
     preparing, answering, drawing = CapacityLimiter(32), CapacityLimiter(1), CapacityLimiter(1)
 
-    async def run(work: Callable[[], _Done], limiter: CapacityLimiter) -> _Done:
+    async def run[Done](work: Callable[[], Done], limiter: CapacityLimiter) -> Done:
         return await to_thread.run_sync(work, limiter=limiter)
 
-    async def ask(method: Callable[..., _Done], question: schemas.Question) -> _Done:
-        return await run(lambda: method(question.query, viewpoint=question.viewpoint), answering)
+    async def ask[Done](method: Callable[..., Done], question: schemas.Question) -> Done:
+        return await run(
+            lambda: method(question.query, viewpoint=question.viewpoint, after=question.after),
+            answering,
+        )
 
     async def scene_of(identifier: _Id) -> Scene:
         return uploads.held(identifier) or await run(lambda: uploads.scene(identifier), preparing)

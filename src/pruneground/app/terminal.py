@@ -92,15 +92,26 @@ def print_matches(matches: Iterable[Match], frame: Frame, indent: str = "") -> N
 
 def print_result(result: Result) -> None:
     say(result.query)
+    is_understood = result.found or not {*result.parse.target.typed.split()} & {*result.ignored}
+    if result.intent in ("count", "exists") and is_understood:
+        say(f"  {result.count if result.intent == 'count' else 'yes' if result.found else 'no'}")
+    _print_matches_of(result)
+    if result.destination:
+        say(f"  destination: {result.destination.description.target}")
+        _print_matches_of(result.destination)
+    answers = [result, *filter(None, [result.destination])]
+    if ignored := dict.fromkeys(word for own in answers for word in own.ignored):
+        say(f"  ignored: {' '.join(ignored)}")
+    for note in dict.fromkeys(note for own in answers for note in own.notes):
+        say(f"  note: {note}")
+
+
+def _print_matches_of(result: Result) -> None:
     if result.found:
-        print_matches(
-            (m for n, m in enumerate(result.matches) if n == 0 or m.score >= 0.02),
-            result.frame,
-            "  ",
-        )
+        likely = (m for n, m in enumerate(result.matches) if n == 0 or m.score >= 0.02)
+        print_matches(likely, result.frame, "  ")
     else:
         say("  not found")
-    _print_notes(result)
 
 
 def print_pruned(pruned: Pruned) -> None:
@@ -108,11 +119,7 @@ def print_pruned(pruned: Pruned) -> None:
     say("  region: center {}, size {}".format(*placed(pruned.region, pruned.frame)))
     if not pruned.found:
         say("  not found")
-    _print_notes(pruned)
-
-
-def _print_notes(answer: Pruned) -> None:
-    for note in answer.notes:
+    for note in pruned.notes:
         say(f"  note: {note}")
 
 

@@ -16,7 +16,7 @@ from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 _THREADED = ("segmenter", "judge")
-_AS_SAVED = ("parser", "scorer")  # optimising them takes longer than it saves
+_NEEDED = {"parser": {"kinds"}, "scorer": {"calibrator"}}  # which earlier versions lack
 
 
 class Network:
@@ -33,8 +33,6 @@ class Network:
         # The arena would keep the memory of the largest scan for as long as the process lives.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
         options.log_severity_level = 4
-        if path.stem in _AS_SAVED:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors have no narrower common base
@@ -42,6 +40,8 @@ class Network:
         properties = self._session.get_modelmeta().custom_metadata_map
         self._path = path
         self.metadata = {key: json.loads(value) for key, value in properties.items()}
+        if _NEEDED.get(path.stem, set()) - self.metadata.keys():
+            raise self._outdated()
 
     def __call__(self, inputs: Mapping[str, Any]) -> list[Any]:
         from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
@@ -49,7 +49,12 @@ class Network:
         try:
             return list(self._session.run(None, inputs))
         except (InvalidArgument, ValueError) as error:
-            raise InputError(f"{self._path} is for another version; train it again") from error
+            raise self._outdated() from error
+
+    def _outdated(self) -> InputError:
+        return InputError(
+            f"{self._path} is for another version; run `pruneground train` into a new folder"
+        )
 
 
 @dataclass(frozen=True)

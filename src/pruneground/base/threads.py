@@ -3,10 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-_Item = TypeVar("_Item")
-_Done = TypeVar("_Done")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_THREADS = 8
@@ -18,9 +14,9 @@ def thread_count() -> int:
     return max(min(int(limit) if limit.isdecimal() else CORES, _MOST_THREADS), 1)
 
 
-def in_parallel(
-    work: Callable[[_Item], _Done], items: Iterable[_Item], most: int = _MOST_THREADS
-) -> list[_Done]:
+def in_parallel[Item, Done](
+    work: Callable[[Item], Done], items: Iterable[Item], most: int = _MOST_THREADS
+) -> list[Done]:
     """Return the result for each item, in order, from at `most` so many threads."""
     with ThreadPoolExecutor(min(most, thread_count())) as pool:
         return list(pool.map(work, items))

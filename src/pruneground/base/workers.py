@@ -26,15 +26,13 @@ from functools import partial
 from itertools import islice
 from queue import LifoQueue
 from textwrap import shorten
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from pruneground.base.errors import InputError, needing
 from pruneground.base.garbage import collect_less
 from pruneground.base.threads import CORES, in_parallel
 
-_Task = TypeVar("_Task")
-_Done = TypeVar("_Done")
-_Submit: TypeAlias = Callable[[Callable[[Any], Any], Any], Future[Any]]
+type _Submit = Callable[[Callable[[Any], Any], Any], Future[Any]]
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _RETRIES = 2
@@ -65,7 +63,7 @@ class Processes:
             self._idle.put((number, None))
         self._callers, self._is_closed = ThreadPoolExecutor(count), False
 
-    def submit(self, function: Callable[[_Task], _Done], task: _Task) -> Future[_Done]:
+    def submit[Task, Done](self, function: Callable[[Task], Done], task: Task) -> Future[Done]:
         return self._callers.submit(self._call, function, task)
 
     def close(self) -> None:
@@ -78,7 +76,7 @@ class Processes:
                 os.kill(self._pools[pool], signal.SIGTERM)
         in_parallel(ProcessPoolExecutor.shutdown, list(self._pools))
 
-    def _call(self, function: Callable[[_Task], _Done], task: _Task) -> _Done:
+    def _call[Task, Done](self, function: Callable[[Task], Done], task: Task) -> Done:
         number, pool = self._idle.get()
         try:
             for _ in range(_RETRIES):
@@ -130,14 +128,14 @@ class Workers:
     ray: str | None = None
     wants_gpu: bool = False
 
-    def each(
-        self, function: Callable[[_Task], _Done], tasks: Iterable[_Task]
-    ) -> Iterator[tuple[_Task, _Done | WorkerLostError]]:
+    def each[Task, Done](
+        self, function: Callable[[Task], Done], tasks: Iterable[Task]
+    ) -> Iterator[tuple[Task, Done | WorkerLostError]]:
         """Yield each task with its result, as they finish. What the function raises ends it all."""
         if not self.count and not self.ray:
             yield from ((task, function(task)) for task in tasks)
             return
-        waiting, pending = iter(tasks), dict[Future[Any], _Task]()
+        waiting, pending = iter(tasks), dict[Future[Any], Task]()
         with _on_ray(self.ray, self.wants_gpu) if self.ray else self._here() as submit:
             while True:
                 for task in islice(waiting, _MOST_PENDING - len(pending)):
@@ -208,5 +206,5 @@ def _reason(error: BaseException) -> str:
     return shorten(str(error), 500)
 
 
-def _call(function: Callable[[_Task], _Done], task: _Task) -> _Done:
+def _call[Task, Done](function: Callable[[Task], Done], task: Task) -> Done:
     return function(task)

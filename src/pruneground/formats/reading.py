@@ -11,11 +11,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import TypeAlias
 
 from pruneground.base.errors import InputError
 
-AnyPath: TypeAlias = Path | zipfile.Path
+type AnyPath = Path | zipfile.Path
 
 MAX_FILE_BYTES = 8 * 1024**3
 GZIP = b"\x1f\x8b"

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,7 +31,7 @@ _LISTED = (
 )
 _NO_READING = 65535
 
-Size: TypeAlias = tuple[float, float]  # width and height
+type Size = tuple[float, float]  # width and height
 
 
 class Camera(NamedTuple):

@@ -1,16 +1,15 @@
 """Array aliases and the few array idioms that several modules share."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Bytes: TypeAlias = NDArray[np.uint8]
-Mask: TypeAlias = NDArray[np.bool_]
-_Value = TypeVar("_Value", bound=np.generic)
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Bytes = NDArray[np.uint8]
+type Mask = NDArray[np.bool_]
 
 
 def group_means(groups: Ints, values: NDArray[Any]) -> Floats:
@@ -38,7 +37,7 @@ def in_every_column(test: Callable[[Floats], Mask], points: Floats) -> Mask:
     return passed
 
 
-def spread_sample(points: NDArray[_Value], count: int) -> NDArray[_Value]:
+def spread_sample[Value: np.generic](points: NDArray[Value], count: int) -> NDArray[Value]:
     """Return at most `count` rows, the same ones on every call."""
     if len(points) <= count:
         return points

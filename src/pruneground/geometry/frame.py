@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from pruneground.geometry.arrays import Floats, rounded
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
-
-_Box = TypeVar("_Box", bound=Box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +40,12 @@ class Frame:
         """Map (..., 3) points back to the file's frame."""
         return points @ (self.rotation.T / self.metres_per_unit) + self.origin
 
-    def box_to_room(self, box: _Box) -> _Box:
+    def box_to_room[AnyBox: Box](self, box: AnyBox) -> AnyBox:
         """Map a box from the file's frame."""
         size = box.size * self.metres_per_unit
         return type(box)(self.to_room(box.center), size, self.rotation.T @ box.rotation)
 
-    def box_to_file(self, box: _Box) -> _Box:
+    def box_to_file[AnyBox: Box](self, box: AnyBox) -> AnyBox:
         """Map a box back to the file's frame."""
         size = box.size / self.metres_per_unit
         return type(box)(self.to_file(box.center), size, self.rotation @ box.rotation)

@@ -30,6 +30,12 @@ class Viewpoint:
             sight = axes_around(frame.up) @ [np.cos(heading), np.sin(heading), 0] @ frame.rotation
         return cls(position, float(np.arctan2(sight[1], sight[0])))
 
+    def in_file(self, frame: Frame) -> list[float]:
+        """Return the values that `in_room` reads."""
+        sight = frame.rotation @ [np.cos(self.heading), np.sin(self.heading), 0]
+        x, y, _ = sight @ axes_around(frame.up)
+        return [*frame.to_file(self.position), float(np.degrees(np.arctan2(y, x)))]
+
     @classmethod
     def of_camera(cls, frame: Frame) -> Viewpoint:
         """Return the view of a camera at the file's origin that looks along its z."""

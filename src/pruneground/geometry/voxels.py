@@ -51,7 +51,8 @@ def fill_faces(scan: Scan, spacing: float, reach: float = np.inf) -> Scan:
     if not counts.any():
         return scan
     faces = np.repeat(np.arange(len(counts)), counts)
-    xyz, rgb, nearest = [scan.xyz], [] if scan.rgb is None else [scan.rgb], [np.arange(len(scan))]
+    xyz, rgb = [scan.xyz], [] if scan.rgb is None else [scan.rgb]
+    nearest: list[Ints] = [np.arange(len(scan))]
     for own in np.array_split(faces, len(faces) // _AT_ONCE + 1):
         weights, in_part = random.dirichlet(np.ones(3), len(own)), own >= len(areas)
         part = own[in_part] - len(areas)

@@ -2,31 +2,40 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.layout import Layout
+from pruneground.language.description import Mention
 from pruneground.language.lexicon import Lexicon
 
 PLAUSIBLE = 0.04  # the least chance that an object can be called by a name
 ACCEPTABLE_FIT = 0.2  # below this, a name is a slip of the tongue for a label
-_USUAL_SHARE = 0.01  # of all objects: a kind this common needs just the `PLAUSIBLE` chance
-_LOWEST_BAR, _HIGHEST_BAR = 0.015, 0.3
-_LISTED_BAR = 0.3  # a box that the user gave is surely something
 
 
 @dataclass(frozen=True)
 class Kinds:
     lexicon: Lexicon
 
-    def chances(self, layout: Layout, name: str) -> Floats:
-        """Return the chance that each object can fairly be called `name`."""
-        fits = self.lexicon.fits(name, layout.names)[:, 0]
+    def fits(self, layout: Layout, thing: Mention) -> Floats:
+        """Return (N, 3): each object's chance of fitting, in the senses of `Lexicon.fits`."""
+        return layout.label_probabilities @ self._of_labels(layout, thing) * layout.scores[:, None]
+
+    def chances(self, layout: Layout, thing: Mention | str) -> Floats:
+        """Return the chance that each object can fairly be called so, or serves a need."""
+        fits = self._of_labels(layout, Mention(thing) if isinstance(thing, str) else thing)[:, 0]
         (fitting,) = (fits >= ACCEPTABLE_FIT).nonzero()
         return layout.label_probabilities[:, fitting] @ fits[fitting] * layout.scores
 
-    def least_chance(self, name: str, are_given: bool) -> float:
-        """Return the chance of a kind from which an object can be put forward as the target.
+    def sureness(self, layout: Layout, thing: Mention) -> Floats:
+        """Like `chances`, but a loose name counts in full: a desk may be called a table."""
+        is_fitting = self._of_labels(layout, thing)[:, 0] >= ACCEPTABLE_FIT
+        return layout.label_probabilities @ is_fitting * layout.scores
 
-        Any lump gets some chance of being a chair, so a common kind needs more than a rare one.
-        """
-        bar = PLAUSIBLE * (self.lexicon.share(name) / _USUAL_SHARE) ** 0.8
-        return min(max(bar, _LOWEST_BAR), _HIGHEST_BAR) * (_LISTED_BAR if are_given else 1)
+    def _of_labels(self, layout: Layout, thing: Mention) -> Floats:
+        if not thing.kinds:
+            return self.lexicon.fits(thing.name, layout.names, thing.plural)
+        each = np.array([self.lexicon.fits(kind, layout.names) for kind, _ in thing.kinds])
+        # What is merely mistaken for a kind does not serve as one.
+        each[..., 0] = np.where(each[..., 0] >= 0.6, each[..., 0], each[..., 0] / 3)
+        return (each * np.array([weight for _, weight in thing.kinds])[:, None, None]).max(axis=0)

@@ -9,19 +9,18 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, SYNONYMS
+from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, LOOKS, SYNONYMS
 from pruneground.language.words import is_plural, noun_key, singular, tokenize
 
 _LONGEST_NAME = 5  # words
 _SYNONYM = 0.9
 _NARROWER = 0.6  # "chair" for an office chair
 _BROADER = 0.25  # "office chair" for a chair
-_SIBLING = 0.25  # of its last word's fit: "round table" for an end table
+_DESCRIBED = 0.7  # of its last word's fit: "plastic bin" for any bin
+_SIBLING = 0.25  # of its last word's fit: "coffee table" for an end table
 
-_USUAL_NAME = {
-    noun_key(other): name for name, others in SYNONYMS.items() for other in others.split(", ")
-}
-_MEMBERS = {name: members.split(", ") for name, members in GROUPS.items()}
+_VAGUE = ("device", "equipment", "machine", "unit", "surface", "structure")
+_USUAL_NAME = {noun_key(other): name for name, others in SYNONYMS.items() for other in others}
 
 
 def usual_name(key: str) -> str:
@@ -71,6 +70,10 @@ class Lexicon:
                     break
             start += 1
 
+    def is_vague(self, name: str) -> bool:
+        """Whether a name leaves the kind open, as "appliance" and "place" do."""
+        return name in GROUPS or name in _VAGUE or name.replace(" ", "") not in self._by_letters
+
     def noun_in(self, phrase: str, labels: tuple[str, ...] = ()) -> str:
         """Return the name in a phrase: "coffee table" in "black coffee table"."""
         found = [name for _, name in self.find(tokenize(phrase), labels)]
@@ -103,11 +106,14 @@ class Lexicon:
         narrower = any(
             f" {b}".endswith(f" {a}") for a in (name, usual) for b in (label, usual_label)
         )
-        if narrower or usual_label in _MEMBERS.get(usual, ()):
+        if narrower or usual_label in GROUPS.get(usual, ()):
             return max(fit, _NARROWER)
-        if any(a.endswith(f" {b}") for a in (name, usual) for b in (label, usual_label)):
-            return max(fit, _BROADER)
         first, _, head = name.rpartition(" ")
+        if first in LOOKS:
+            return max(fit, _DESCRIBED * self.fit(head, label))
+        broader = any(a.endswith(f" {b}") for a in (name, usual) for b in (label, usual_label))
+        if broader or usual in GROUPS.get(usual_label, ()):
+            return max(fit, _BROADER)
         return max(fit, _SIBLING * self.fit(head, label)) if first else fit
 
 

@@ -33,6 +33,8 @@ class Relation(Enum):
     FACING = "facing"
     TURNED_FROM = "turned away from"
     AT_END = "at the end of"
+    PART_OF = "part of"
+    LIKE = "compared with"
 
 
 def holds(

@@ -1,110 +1,28 @@
-"""Other names for things. Model-written; which kinds people confuse is learned from data."""
+"""Other names for things and rooms, and the words that have a meaning of their own."""
 
-SYNONYMS = {
-    "armchair": "recliner, lounge chair, easy chair, sofa chair, club chair, lounger, wing chair",
-    "backpack": "rucksack, knapsack, book bag, school bag",
-    "bag": "tote, sack, satchel",
-    "bathroom stall": "stall, toilet stall",
-    "bathroom stall door": "stall door",
-    "bathroom vanity": "vanity",
-    "bathtub": "tub, bath",
-    "bed": "cot, bunk, bunk bed",
-    "bicycle": "bike",
-    "blackboard": "chalkboard",
-    "blanket": "duvet, quilt, comforter, bedspread",
-    "blinds": "blind, window shade, shutter",
-    "book": "novel, textbook",
-    "bookshelf": "bookcase, book rack",
-    "bottle": "flask",
-    "box": "carton, parcel, package",
-    "bucket": "pail",
-    "bulletin board": "notice board, cork board, pin board",
-    "cabinet": "cupboard, cabinetry, sideboard, credenza, hutch, locker",
-    "cart": "trolley",
-    "ceiling light": "chandelier, light fixture, ceiling lamp",
-    "clothes": "clothing, garment",
-    "clothes dryer": "dryer, tumble dryer",
-    "coffee maker": "coffee machine, espresso machine, coffee pot",
-    "column": "pillar",
-    "computer tower": "computer, pc, cpu, computer case, tower",
-    "copier": "photocopier, copy machine, xerox",
-    "couch": "sofa, settee, loveseat, sectional, futon, divan",
-    "counter": "countertop, worktop",
-    "cup": "mug",
-    "curtain": "drape, drapery",
-    "desk": "workstation, workbench",
-    "door": "entrance, exit, entry",
-    "doorframe": "doorway, entryway",
-    "dresser": "chest of drawers, bureau, commode",
-    "end table": "side table",
-    "file cabinet": "filing cabinet",
-    "floor": "ground",
-    "jacket": "coat, hoodie",
-    "kettle": "teapot",
-    "lamp": "lampshade",
-    "laptop": "notebook computer, macbook",
-    "laundry hamper": "hamper",
-    "mat": "rug, carpet, doormat",
-    "microwave": "microwave oven",
-    "monitor": "display, computer screen, computer monitor",
-    "nightstand": "bedside table, night table, bedside cabinet",
-    "office chair": "desk chair, swivel chair, computer chair, rolling chair",
-    "ottoman": "footstool, footrest, pouf, pouffe",
-    "person": "man, woman, guy, human, lady",
-    "picture": "painting, photo, photograph, poster, artwork, art, portrait, picture frame",
-    "pillow": "cushion",
-    "plant": "houseplant, potted plant, flower, tree, fern",
-    "purse": "handbag",
-    "radiator": "heater",
-    "rail": "railing, handrail, banister",
-    "range hood": "extractor hood, cooker hood, hood",
-    "recycling bin": "recycle bin, recycling can",
-    "refrigerator": "fridge, freezer, icebox",
-    "shelf": "shelving, shelving unit",
-    "shoe": "sneaker, boot, sandal, slipper",
-    "sink": "basin, washbasin",
-    "speaker": "loudspeaker",
-    "stairs": "staircase, stairway, stair",
-    "stool": "barstool",
-    "stove": "cooker, hob, stovetop, cooktop, range",
-    "suitcase": "luggage",
-    "telephone": "phone",
-    "toilet": "loo, lavatory, wc",
-    "toilet paper": "toilet roll, toilet paper roll, toilet tissue",
-    "trash can": (
-        "trash bin, garbage can, garbage bin, rubbish bin, dustbin, waste basket, waste bin, "
-        "wastepaper basket, litter bin, trash, garbage"
-    ),
-    "tv": "television, telly, tv set, flat screen",
-    "tv stand": "entertainment center, tv cabinet, tv unit, media console",
-    "vacuum cleaner": "vacuum, hoover",
-    "wardrobe closet": "wardrobe, armoire, wardrobe cabinet",
-    "washing machine": "washer",
-    "whiteboard": "dry erase board, marker board",
-    "windowsill": "sill, window ledge",
-}
+import tomllib
+from pathlib import Path
 
-# Words for a group of kinds.
-GROUPS = {
-    "seat": "chair, armchair, office chair, couch, stool, bench",
-    "chair": "armchair",
-    "shelf": "bookshelf",
-    "bin": "trash can, recycling bin, storage bin",
-    "light": "lamp, ceiling light",
-    "board": "whiteboard, blackboard, bulletin board",
-    "screen": "monitor, laptop, tv",
-    "bathroom": "toilet, bathtub, shower, bathroom vanity, bathroom stall",
-    "kitchen": "stove, refrigerator, kitchen counter, kitchen cabinet, dishwasher",
-    "soap": "soap dish, soap dispenser",
-    "toy": "stuffed animal, teddy bear, ball",
-    "appliance": "refrigerator, stove, oven, microwave, dishwasher, washing machine, coffee maker",
-    "furniture": "chair, armchair, couch, table, desk, bed, cabinet, dresser, shelf, bookshelf",
-}
+_TABLES = tomllib.loads(Path(__file__).with_name("names.toml").read_text("utf-8"))
+
+
+def _listed(names: str) -> list[str]:
+    return names.split(", ") if names else []
+
+
+SYNONYMS = {name: _listed(others) for name, others in _TABLES["synonyms"].items()}
+GROUPS = {name: _listed(members) for name, members in _TABLES["groups"].items()}
+ROOMS = {name: [*map(_listed, columns)] for name, columns in _TABLES["rooms"].items()}
 
 # Last words of longer names that people use alone.
 HEADS = frozenset({"can", "cooler", "dispenser", "extinguisher", "holder", "roll", "switch"})
-ANYTHING = frozenset({"object", "thing", "item", "something", "anything", "everything", "what"})
-SPEAKER = frozenset({"me", "my", "myself", "i", "us", "our", "we", "you", "your"})
+# First words of names that leave the kind as it is.
+LOOKS = frozenset("round square plastic wooden wood metal rolling swivel".split())
+ANYTHING = frozenset(
+    "object thing item something anything everything what somewhere anywhere stuff".split()
+)
+PRONOUNS = frozenset("it this that these those them they one ones which there".split())
+SPEAKER = frozenset("me my myself i us our we you your yourself here".split())
 COLOURS = {
     name: rgb
     for names, rgb in {
@@ -123,3 +41,21 @@ COLOURS = {
     }.items()
     for name in names.split()
 }
+
+# What a box and its colour can tell. Any other adjective is ignored, unless things are looked at.
+SHADES = frozenset(
+    """dark darker darkest light lighter lightest bright brighter brightest pale colored coloured
+    color colour navy teal turquoise maroon burgundy cream ivory gold golden violet lime olive
+    charcoal reddish bluish greenish yellowish brownish grayish greyish blackish whitish""".split()
+)
+CHECKABLE = frozenset(
+    """big bigger biggest large larger largest huge giant small smaller smallest little tiny medium
+    sized size tall taller tallest short shorter shortest high higher highest low lower lowest long
+    longer longest wide wider widest narrow narrower narrowest thin thinner thinnest skinny slim
+    thick thicker thickest flat round circular oval square rectangular rectangle oblong shape shaped
+    left leftmost right rightmost middle center centre central top topmost upper uppermost bottom
+    near nearer nearest close closer closest far farther farthest further furthest corner end front
+    back last first most least more less very single lone lonely isolated only alone mounted
+    hanging standing wall floor ceiling overhead vertical horizontal upright mini and or of the a in
+    with not no non ,""".split()
+)

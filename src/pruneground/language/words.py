@@ -4,12 +4,24 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from pruneground.base.errors import InputError
 
 MAX_CHARACTERS = 1000
-_TOKEN = re.compile(r"n't|'s\b|[^\W\d_]+(?=n't)|\d+(?:st|nd|rd|th)?|[^\W\d_]+|[.,;:!?()]")
-_PUNCTUATION = {";": ".", "!": ".", "?": ".", ":": ",", "(": ",", ")": ","}
+_TOKEN = re.compile(
+    r"n't|'s\b|(?<![^\W\d])(?:[cm]?m|ft)\^?[23²³](?![\d.,]\d|\d)|[^\W\d_½¼¾]+(?=n't)"
+    r"|\d+/\d+|[½¼¾]|\d+(?:st|nd|rd|th)\b|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+"
+    r"|(?<=\d)(?:''|['\"\N{PRIME}\N{DOUBLE PRIME}]|\s?[-\N{EN DASH}](?=\s?\d))"
+    r"|(?:[^\W\d_½¼¾]|[\u0300-\u036f])+|[<>~](?==?\s?\.?\d)|[.,;:!?()\N{MULTIPLICATION SIGN}]",
+    re.IGNORECASE,
+)
+_SIGNS = {
+    **{";": ".", "!": ".", "?": ".", ":": ",", "(": ",", ")": ",", "<": "under", ">": "over"},
+    **{"'": "feet", '"': "inches", "''": "inches", "-": "to", "~": "about"},
+    **{"\N{PRIME}": "feet", "\N{PRIME}" * 2: "inches", "\N{EN DASH}": "to"},
+    "\N{MULTIPLICATION SIGN}": "x",
+}
 NUMBERS = "one two three four five six seven eight nine ten".split()
 ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 _SPELT_OUT = {
@@ -33,11 +45,30 @@ def check_sentence(text: str) -> None:
         raise InputError('the sentence has no words; try one like "the chair by the window"')
 
 
+class Token(NamedTuple):
+    """A word in lower case and without accents, and where it stands in the text."""
+
+    word: str
+    start: int
+    end: int
+
+
+def tokens(text: str) -> list[Token]:
+    """Return the words and numbers, and the commas and full stops between them."""
+    found = _TOKEN.finditer(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return [Token(word, *own.span()) for own in found if (word := _plain(own[0]))]
+
+
 def tokenize(text: str) -> list[str]:
-    """Return lower-case words without accents, and the commas and full stops between them."""
-    text = unicodedata.normalize("NFKD", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
-    text = "".join(c for c in text if not unicodedata.combining(c)).casefold()
-    return [_PUNCTUATION.get(t) or _SPELT_OUT.get(t, t) for t in _TOKEN.findall(text)]
+    """Return just the words of `tokens`."""
+    return [token.word for token in tokens(text)]
+
+
+@lru_cache(maxsize=65536)
+def _plain(typed: str) -> str:
+    parts = unicodedata.normalize("NFKD", typed.strip().replace("^", ""))
+    word = "".join(c for c in parts if not unicodedata.combining(c)).casefold()
+    return _SIGNS.get(word) or _SPELT_OUT.get(word, word.replace("\N{FRACTION SLASH}", "/"))
 
 
 def ordinal_rank(words: Sequence[str]) -> int:

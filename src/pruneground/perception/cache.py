@@ -64,8 +64,8 @@ def unpacked(
         return None
     load = cache(lambda: load_points(entry.rooms[0][0].metres_per_unit))
     rooms = (
-        PreparedScan(frame, room, objects, Points(load, frame, room), given)
-        for frame, room, objects, given in entry.rooms
+        PreparedScan(frame, room, objects, Points(load, frame, room), given, number)
+        for number, (frame, room, objects, given) in enumerate(entry.rooms)
     )
     return Building(tuple(rooms), *entry.facts)
 

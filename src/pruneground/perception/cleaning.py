@@ -109,7 +109,7 @@ def filled(scan: Scan, metres_per_unit: float) -> Scan:
     """Sample the large faces, unless the scan is past a limit."""
     check_span(Box.around(scan.xyz), metres_per_unit)
     check_precision(scan, metres_per_unit)
-    check_surface(face_areas(scan).sum() * metres_per_unit**2)
+    check_surface(float(face_areas(scan).sum()) * metres_per_unit**2)
     return fill_faces(scan, _FILL_SPACING / metres_per_unit, _FILL_REACH / metres_per_unit)
 
 

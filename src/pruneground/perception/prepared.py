@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pruneground.base.errors import InputError
-from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.layout import Layout, lengths
@@ -50,6 +50,7 @@ class PreparedScan:
         objects: The objects in it.
         source: Where its points come from.
         objects_are_given: Whether the objects are the user's own list of boxes.
+        number: Its place among the scan's rooms.
     """
 
     frame: Frame
@@ -57,6 +58,7 @@ class PreparedScan:
     objects: tuple[SceneObject, ...]
     source: Points
     objects_are_given: bool = False
+    number: int = 0
 
     @cached_property
     def layout(self) -> Layout:
@@ -102,6 +104,10 @@ class Building:
     def room_of(self) -> Ints:
         """The number of the room that each row of `layout` is in."""
         return np.repeat(np.arange(len(self.rooms)), [len(room.objects) for room in self.rooms])
+
+    def has_id(self, ids: Collection[int | str]) -> Mask:
+        """Mark the rows of `layout` whose objects have one of these ids."""
+        return np.array([item.id in ids for room in self.rooms for item in room.objects], bool)
 
     def objects_at(self, rows: Ints) -> tuple[SceneObject, ...]:
         """Return the objects in some rows of `layout`."""

@@ -75,7 +75,7 @@ def prepare_scan(
     place = {number: place for place, number in enumerate(order)}
     pairs = sorted({*survey.doorways(), *_sharing_a_door(rooms)})
     doorways = tuple((place[a], place[b]) for a, b in pairs if {a, b} <= place.keys())
-    kept = tuple(rooms[n] for n in order)
+    kept = tuple(replace(rooms[n], number=place[n]) for n in order)
     return Building(kept, tuple(notes), declared.is_one_view, len(points), doorways)
 
 

@@ -30,7 +30,9 @@ def detect(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[list
             beyond = piece.beyond[item.rows]
             if (own := float((beyond == 0).mean())) >= _LEAST_OWN:
                 whole = replace(item, rows=piece.rows[item.rows])
-                sightings.append(Sighting(whole, number, job, own, beyond.max() > _AT_THE_EDGE))
+                sightings.append(
+                    Sighting(whole, number, job, own, float(beyond.max()) > _AT_THE_EDGE)
+                )
         return sightings
 
     if len(jobs) == 1:

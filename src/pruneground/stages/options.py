@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from pruneground.base.errors import InputError
 from pruneground.base.options import FrameOptions, Option, SourceOptions, declared, with_defaults
@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from pruneground.stages.protocols import Grounder, Pruner, Reformulator
     from pruneground.stages.vlm import Vlm
 
-StageName: TypeAlias = Literal["auto", "builtin", "vlm", "none"]
-Boxes: TypeAlias = Literal["pixels", "1000", "1000-yx"]
-Rewrite: TypeAlias = Literal["augment", "simplify", "text"]
-Precision: TypeAlias = Literal["float32", "bfloat16", "int8"]
+type StageName = Literal["auto", "builtin", "vlm", "none"]
+type Boxes = Literal["pixels", "1000", "1000-yx"]
+type Rewrite = Literal["augment", "simplify", "text"]
+type Precision = Literal["float32", "bfloat16", "int8"]
 
 _VLM = (
     "A vision-language model to prune and rewrite with. The paper's is"

@@ -24,6 +24,7 @@ class Query:
         kinds: Each of the room's objects' chance of being of the target's kind.
         plausible: Marks those whose chance is enough.
         ranking: The built-in scorer's, over the whole room.
+        ignored: The words that are not honoured. A stage may add to them, or take some over.
     """
 
     parse: Parse
@@ -32,6 +33,7 @@ class Query:
     kinds: Floats
     plausible: Mask
     ranking: Ranking
+    ignored: list[str]
 
     @property
     def text(self) -> str:

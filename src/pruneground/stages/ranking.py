@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Ints, Mask, sigmoid, softmax
-
-ALL_MARGIN = 3.0  # for "all the ...", objects that score within this of the best are meant
+from pruneground.geometry.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,33 +13,20 @@ class Ranking:
 
     Attributes:
         rows: (K,) their rows among the scan's objects.
-        logits: (K,) log odds that the sentence is true of each, if it is of the right kind.
+        scores: (K,) the chance that each is the one meant, or for "all the ..." one of them.
         anchors: For each, the row that each anchor mention most likely means.
-        sharpness: Scales the logits so that their shares are true chances.
-        margin: For "all the ...", those that score within this of the best are meant.
+        is_there: Whether anything is of the target's kind.
+        found: Whether the sentence is likely true of one of them.
     """
 
     rows: Ints
-    logits: Floats
+    scores: Floats
     anchors: tuple[dict[int, int], ...]
-    sharpness: float = 1.0
-    margin: float = ALL_MARGIN
+    is_there: bool = False
+    found: bool = False
 
     def within(self, allowed: Mask) -> "Ranking":
         """Keep the candidates whose rows are marked."""
         kept = np.flatnonzero(allowed[self.rows])
         anchors = tuple(self.anchors[k] for k in kept)
-        return replace(self, rows=self.rows[kept], logits=self.logits[kept], anchors=anchors)
-
-    @property
-    def truth(self) -> float:
-        """The chance that the sentence is true of any of the candidates."""
-        return float(sigmoid(np.logaddexp.reduce(self.logits)))
-
-    def chances(self, wants_all: bool) -> Floats:
-        """Return each candidate's chance of being meant. For "all the ..." they are independent."""
-        return (
-            sigmoid((self.logits - self.logits[0] + self.margin) * ALL_MARGIN / self.margin)
-            if wants_all
-            else softmax(self.logits * self.sharpness)
-        )
+        return replace(self, rows=self.rows[kept], scores=self.scores[kept], anchors=anchors)

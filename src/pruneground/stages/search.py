@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Ints
-from pruneground.geometry.objects import STRUCTURE
-from pruneground.language.description import Parse
+from pruneground.geometry.arrays import Floats, Mask
+from pruneground.geometry.box import Box
+from pruneground.geometry.objects import STRUCTURE, SceneObject
+from pruneground.language import areas
+from pruneground.language.description import Mention, Parse
 from pruneground.language.kinds import PLAUSIBLE, Kinds
+from pruneground.language.storeys import storey_meant
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.stages.builtin.scorer import Scorer
-from pruneground.stages.shortlist import Shortlist
 
-_CROWD = 400  # objects, from which a room is narrowed down to the likely ones
-_TARGETS_AT_ONCE = 48
 _OF_THE_KIND = 0.3  # of the best chance
 _HERE = 1.0  # metres from a room, within which the speaker is in it
+_STOREY = 1.5  # metres between floors, at the least
 
 
 class Search(NamedTuple):
@@ -36,47 +37,69 @@ def searches(
 
     `speaker` is a position in the file. Their own room wins if it holds a plausible target.
     """
-    if len(building.rooms) == 1 and len(building.layout) <= _CROWD:
-        return [Search(building.rooms[0])]
-    building = _with_anchors_next_door(building, kinds := scorer.parser.kinds, parse)
-    layout, rooms, room_of = building.layout, building.rooms, building.room_of
-    shortlist, chances = (
-        Shortlist(layout, room_of, kinds, parse),
-        kinds.chances(layout, parse.target_name),
+    building = _with_anchors_next_door(
+        _with_areas(building, scorer.parser.kinds, parse), scorer.parser.kinds, parse
     )
-    plausible = chances >= kinds.least_chance(parse.target_name, rooms[0].objects_are_given)
-
-    def around(targets: Ints) -> PreparedScan:
-        """Return the targets' room. If it is crowded, it holds only them and their surroundings."""
-        if len((room := rooms[room_of[targets[0]]]).objects) <= _CROWD:
-            return room
-        return replace(room, objects=building.objects_at(shortlist.with_surroundings(targets)))
-
-    if parse.wants_all and plausible.any():
-        rows: Ints = np.flatnonzero(plausible & (chances >= _OF_THE_KIND * chances.max()))
-        groups = np.split(rows, np.flatnonzero(np.diff(room_of[rows])) + 1)
-        parts = (p for g in groups for p in np.array_split(g, -(-len(g) // _TARGETS_AT_ONCE)))
-        return [Search(room) for room in dict.fromkeys(map(around, parts))]
-
-    # With nothing of the kind, the rest of the sentence still says where to look.
-    weights, offset = chances * plausible if plausible.any() else layout.scores, None
-    if speaker is not None:
+    if len(rooms := building.rooms) == 1:
+        return [Search(rooms[0])]
+    room_of, is_on_storey = building.room_of, on_storey(building, parse.storey)
+    allowed = np.ones(len(room_of), bool) if is_on_storey is None else is_on_storey[room_of]
+    chances = scorer.parser.kinds.chances(building.layout, parse.target) * allowed
+    is_likely = chances >= max(_OF_THE_KIND * float(chances.max()), PLAUSIBLE)
+    numbers = np.unique(room_of[is_likely]).tolist()
+    if parse.wants_all and numbers:
+        return [Search(rooms[number]) for number in numbers]
+    if speaker is not None and not parse.room:
         distances = building.distances(speaker)
-        here = weights * (room_of == (number := int(distances.argmin())))
-        if distances[number] < _HERE and here.max() >= _OF_THE_KIND * weights.max():
-            room = rooms[number]
-            weights, offset = here, (room.frame.to_room(speaker) - room.room.center)[:2]
-    targets, share = shortlist.targets(weights, offset), 1.0
-    if len(set(room_of[targets].tolist())) > 1:
-        rows = shortlist.with_surroundings(targets)
-        ranking = scorer.rank(layout.select(rows), parse, None, np.isin(rows, targets))
-        ranked = rows[ranking.rows]
-        # A door is one object, in whichever of its two rooms.
-        ids = [item.id for item in building.objects_at(ranked)]
-        is_there = (room_of[ranked] == room_of[ranked[0]]) | [own == ids[0] for own in ids]
-        share = float(ranking.chances(False)[is_there].sum())
-        targets = targets[room_of[targets] == room_of[ranked[0]]]
-    return [Search(around(targets), share)]
+        if distances.min() < _HERE and distances.argmin() in numbers:
+            return [Search(rooms[distances.argmin()])]
+    if len(numbers) == 1:
+        return [Search(rooms[numbers[0]])]
+    ranking = scorer.rank(building, parse, None, allowed)
+    # A door is one object, in whichever of its two rooms.
+    ids, best = [item.id for item in building.objects_at(ranking.rows)], room_of[ranking.rows[0]]
+    is_there = (room_of[ranking.rows] == best) | [own == ids[0] for own in ids]
+    weights = ranking.scores + 1e-9
+    return [Search(rooms[best], float(weights[is_there].sum() / weights.sum()))]
+
+
+def on_storey(building: Building, phrase: str) -> Mask | None:
+    """Mark the rooms on the floor that a phrase means, unless the scan has no such floor."""
+    if not phrase:
+        return None
+    heights = np.array(
+        [building.rooms[0].frame.to_room(room.frame.origin)[2] for room in building.rooms]
+    )
+    ordered = np.sort(heights)
+    storeys = ordered[1:][np.diff(ordered) > _STOREY].searchsorted(heights, "right")
+    meant = storey_meant(phrase, int(storeys.max()) + 1)
+    return None if meant is None else storeys == meant
+
+
+def _with_areas(building: Building, kinds: Kinds, parse: Parse) -> Building:
+    """If a room itself is meant, add it as an object: a whole one, or part of an open plan."""
+    kind = areas.kind_of_room(name := parse.target_name)
+    if (
+        kind is None
+        or kinds.chances(building.layout, name).max(initial=0) >= PLAUSIBLE
+        or kinds.lexicon.share(name) > 1e-3
+    ):
+        return building
+    rooms = []
+    for room in building.rooms:
+        layout, column = room.layout, areas.KINDS.index(kind)
+        things = np.flatnonzero([o.is_listed and o.label not in STRUCTURE for o in room.objects])
+        votes = areas.votes(layout, layout.centers[things])
+        is_in = (votes.argmax(axis=1) == column) & (votes[:, column] >= areas.CLEAR)
+        if is_in.any():
+            corners = np.r_[layout.low[things[is_in]], layout.high[things[is_in]]]
+            box = room.room if is_in.mean() > 0.8 else Box.around(corners)
+            area = SceneObject(
+                f"{kind} {room.number}", name, box, min(float(votes[:, column].max()), 1)
+            )
+            room = replace(room, objects=(*room.objects, area))
+        rooms.append(room)
+    return replace(building, rooms=tuple(rooms))
 
 
 def _with_anchors_next_door(building: Building, kinds: Kinds, parse: Parse) -> Building:
@@ -85,10 +108,10 @@ def _with_anchors_next_door(building: Building, kinds: Kinds, parse: Parse) -> B
         return building
     rooms, starts = list(building.rooms), building.room_of.searchsorted(range(len(building.rooms)))
 
-    def by_room(name: str) -> list[Floats]:
+    def by_room(name: Mention | str) -> list[Floats]:
         return np.split(kinds.chances(building.layout, name), starts[1:])
 
-    targets = by_room(parse.target_name)
+    targets = by_room(parse.target)
     for anchors in (by_room(name) for name in parse.describe().anchors if name not in STRUCTURE):
         best = [own.max(initial=0) for own in anchors]
         for here, there in (way for pair in building.doorways for way in (pair, pair[::-1])):

@@ -1,55 +1,86 @@
-"""Pick the few objects of a building or a hall that the scorer should see.
+"""Pick the few objects that the scorer should see.
 
-It does not judge the sentence. It takes the extremes of each measure that one might speak of.
+It does not judge the sentence. From a crowd, it takes the extremes of each measure that one might
+speak of.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import Layout, colour_axes, lengths
 from pruneground.language.description import Parse
-from pruneground.language.kinds import PLAUSIBLE, Kinds
 from pruneground.language.synonyms import COLOURS
 
-_FEW, _LIKELIEST, _NEAREST, _FARTHEST = 16, 5, 4, 2  # targets
-_ANCHORS, _BESIDE = 2, 3  # for each target: of each anchor's kind, and of any
+FEW = 18  # rivals, up to which all are seen
+_SEEN = 24  # objects, to which their neighbours fill the list up
+_GOOD, _POOR = 0.25, 0.02  # of the best fit
+_LEAST_FIT = 0.003
+_LONG_SHOTS, _LIKELIEST, _NEAREST, _FARTHEST, _ANCHORS = 8, 4, 5, 2, 6
 _MOST_PAIRS = 40_000
 _ELSEWHERE = 1000.0  # metres, to what is in another room
 
 
-class Shortlist:
-    def __init__(self, layout: Layout, room_of: Ints, kinds: Kinds, parse: Parse) -> None:
-        self._layout, self._room_of, self._parse = layout, room_of, parse
-        chances = (kinds.chances(layout, name) for name in parse.describe().anchors)
-        rows = (np.flatnonzero(own >= max(PLAUSIBLE, own.max() / 4)) for own in chances)
-        self._anchors = sorted((own for own in rows if len(own)), key=len)
+class Shortlist(NamedTuple):
+    """What to choose from. `speaker` is measured from the middle of their room."""
 
-    def targets(self, weights: Floats, speaker: Floats | None) -> Ints:
-        """Return a few of the weightiest rows. `speaker` is measured from the room's middle."""
-        layout, rows = self._layout, np.flatnonzero(weights >= weights.max() / 4)
-        rows = rows[np.argsort(-weights[rows], kind="stable")]
-        if len(rows) <= _FEW:
-            return rows
-        chosen, together = [rows[:_LIKELIEST]], np.zeros(len(rows))
+    layout: Layout
+    parse: Parse
+    anchor_fits: Floats
+    room_of: Ints | None = None
+    speaker: Floats | None = None
+
+    def targets(self, fits: Floats) -> Ints:
+        """Return the rows that fit well, or the extremes of many, and then a few long shots."""
+        order, best = np.argsort(-fits, kind="stable"), float(fits.max())
+        good = int((fits >= max(_GOOD * best, _LEAST_FIT)).sum())
+        if good > FEW:
+            return self._extremes(order[:good])
+        poor = int((fits >= max(_POOR * best, _LEAST_FIT)).sum())
+        return order[: max(good, min(poor, _LONG_SHOTS), 1)]
+
+    def around(self, targets: Ints) -> Ints:
+        """Return the targets' rows, then those of their likely anchors and of their neighbours."""
+        layout, chosen = self.layout, [targets]
+        others = np.arange(len(layout))
+        if self.room_of is not None:
+            others = others[np.isin(self.room_of, self.room_of[targets])]
+        apart = self._apart(targets, others)
+        for fits in self.anchor_fits[:, others]:
+            likely = np.flatnonzero(fits >= max(0.1 * fits.max(), _LEAST_FIT))
+            costs = (apart[:, likely] + 0.7) / fits[likely]
+            # First each target's own nearest, then the best of the rest.
+            own = costs[:FEW].argmin(axis=1) if len(likely) else likely
+            rest = np.argsort(costs.min(axis=0, initial=np.inf))[:_ANCHORS]
+            chosen.append(others[likely[np.r_[own, rest]]])
+        needed = [*dict.fromkeys(np.concatenate(chosen).tolist())]
+        nearest = others[
+            np.argsort((apart.min(axis=0) + 0.5) / (layout.scores[others] + 0.01))[: 2 * _SEEN]
+        ]
+        rows = [*dict.fromkeys([*needed, *nearest.tolist()])]
+        return np.array(rows[: min(max(len(needed), _SEEN), len(targets) + _SEEN)])
+
+    def _extremes(self, rows: Ints) -> Ints:
+        layout, chosen, together = self.layout, [rows[:_LIKELIEST]], np.zeros(len(rows))
 
         def take(values: Floats, count: int = 1) -> None:
             chosen.append(rows[np.argsort(values, kind="stable")[:count]])
 
-        for anchors in self._anchors:
+        likely = (np.flatnonzero(f >= max(_GOOD * f.max(), _LEAST_FIT)) for f in self.anchor_fits)
+        for anchors in sorted((own for own in likely if len(own)), key=len):
             # The rarest anchor comes first, and thins the field for the common ones.
-            kept = np.sort(
-                np.argsort(together, kind="stable")[: _MOST_PAIRS // len(anchors) + _FEW]
-            )
+            kept = np.sort(np.argsort(together, kind="stable")[: _MOST_PAIRS // len(anchors) + FEW])
             rows, apart = rows[kept], self._apart(rows[kept], anchors).min(axis=1)
             together = together[kept] + apart
-            take(together, _NEAREST)
-            take(-apart * (apart < _ELSEWHERE), _FARTHEST)
-        words = self._parse.mentions[self._parse.target].adjectives
+            take(together, _NEAREST + self.parse.rank)
+            take(-apart * (apart < _ELSEWHERE), _FARTHEST + self.parse.rank)
+        words, elsewhere = self.parse.target.adjectives, together // _ELSEWHERE * _ELSEWHERE
         for colour in colour_axes(np.reshape([COLOURS[w] for w in words if w in COLOURS], (-1, 3))):
             take(lengths(layout.colours[rows] - colour) + together / 4, _NEAREST)
-        if speaker is not None:
-            take(lengths(layout.off_center[rows] - speaker), _FEW)
-        if words or self._parse.places:
+        if self.speaker is not None:
+            take(lengths(layout.off_center[rows] - self.speaker), 2 * _NEAREST)
+        if words or self.parse.places:
             volumes, (x, y) = layout.sides[rows].prod(axis=1), layout.off_center[rows].T
             for values in (
                 volumes,
@@ -61,23 +92,19 @@ class Shortlist:
                 y,
                 -y,
             ):
-                take(values + together // _ELSEWHERE * _ELSEWHERE)
-        return np.array([*dict.fromkeys(np.concatenate(chosen).tolist())])
-
-    def with_surroundings(self, targets: Ints) -> Ints:
-        """Return the rows of targets, their nearest anchors and their neighbours, in order."""
-        is_near = np.isin(self._room_of, self._room_of[targets])
-        groups = [(own[is_near[own]], _ANCHORS) for own in self._anchors]
-        groups.append((np.flatnonzero(is_near & (self._layout.scores > 0.3)), _BESIDE))
-        rows = [targets]
-        for others, count in groups:
-            if len(others) > count:
-                others = others[np.argpartition(self._apart(targets, others), count)[:, :count]]
-            rows.append(others.ravel())
-        return np.unique(np.concatenate(rows))
+                take(values + elsewhere)
+        take(together, FEW)
+        listed = [*dict.fromkeys(np.concatenate(chosen).tolist())]
+        return np.array(listed[: max(FEW, len({*np.concatenate(chosen[:-1]).tolist()}))])
 
     def _apart(self, targets: Ints, others: Ints) -> Floats:
-        (x, y), (u, v) = (self._layout.centers[r, :2].T.astype("f4") for r in (targets, others))
-        apart = np.sqrt(np.square(x[:, None] - u) + np.square(y[:, None] - v))
-        same_room = self._room_of[targets, None] == self._room_of[others]
-        return np.where(same_room & (targets[:, None] != others), apart, _ELSEWHERE)
+        """Return (targets, others) metres from the ones' centres to the others' boxes."""
+        layout = self.layout
+        beyond = np.abs(layout.centers[targets, None] - layout.centers[others]).astype("f4")
+        apart = lengths(
+            np.maximum(beyond - (layout.high[others] - layout.low[others]).astype("f4") / 2, 0)
+        )
+        is_there = targets[:, None] != others
+        if self.room_of is not None:
+            is_there &= self.room_of[targets, None] == self.room_of[others]
+        return np.where(is_there, apart, _ELSEWHERE)

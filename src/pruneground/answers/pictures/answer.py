@@ -1,7 +1,6 @@
 """The picture of an answer: the room from above with the region, and a close view of the match."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -32,7 +31,7 @@ from pruneground.rendering.model import Model
 from pruneground.rendering.raster import View, render
 from pruneground.stages.vlm.views import Views
 
-_Drawable: TypeAlias = tuple[Model, Callable[[Camera], Mask]]
+type _Drawable = tuple[Model, Callable[[Camera], Mask]]
 
 _PANEL = 700  # pixels
 _BACKGROUND = 244

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -11,8 +10,8 @@ from pruneground.geometry.arrays import Bytes, Floats
 from pruneground.geometry.box import EDGES, Box
 from pruneground.rendering.camera import Camera
 
-Colour: TypeAlias = tuple[int, int, int]
-Mark: TypeAlias = tuple[Box, str, Colour]
+type Colour = tuple[int, int, int]
+type Mark = tuple[Box, str, Colour]
 
 FINE = 2  # panels are drawn this much larger, then reduced, to smooth their edges
 GUTTER = 20  # pixels

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from pruneground.api import load
 from pruneground.app.batch.table import Row
@@ -14,7 +14,7 @@ from pruneground.base.workers import WorkerLostError, Workers
 from pruneground.scene import Scene
 from pruneground.stages.options import OpenOptions
 
-Answer: TypeAlias = dict[str, Any]
+type Answer = dict[str, Any]
 
 _BYTES_PER_SENTENCE = 30_000  # of a scan, that take as long to prepare
 _YES = ("true", "yes", "1", "x")
@@ -65,7 +65,10 @@ def _open(source: dict[str, Any], options: OpenOptions) -> Scene:
 
 def _answer(scene: Scene, row: Row) -> Answer:
     try:
-        return row.heading() | scene.ground(row.query, viewpoint=row.viewpoint()).to_dict()
+        return (
+            row.heading()
+            | scene.ground(row.query, viewpoint=row.viewpoint(), after=row.after()).to_dict()
+        )
     except (VlmError, MissingExtraError):
         # Every further row would fail as well.
         if scene.prepared.file_points is not None:

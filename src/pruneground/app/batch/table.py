@@ -61,6 +61,11 @@ class Row:
             raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {text[:60]!r}")
         return [float(part) for part in re.split(r"[\s,;]+", text)]
 
+    def after(self) -> list[str]:
+        """Return what was said before: one sentence, or in JSON a list of them."""
+        said = self.cells.get("after", [])
+        return [*map(str, said)] if isinstance(said, list) else [str(said)]
+
     def _first(self, names: tuple[str, ...]) -> str:
         return next((_text(self.cells[name]) for name in names if name in self.cells), "")
 

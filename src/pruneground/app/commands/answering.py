@@ -45,6 +45,12 @@ def ground(
     queries: Annotated[
         Path | None, typer.Option(metavar="FILE", help="More sentences: text, CSV or JSON Lines.")
     ] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SENTENCE", help='What was said before "the other one"; may be repeated.'
+        ),
+    ] = None,
     as_json: AsJson = False,
     picture: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw the answer.")
@@ -83,7 +89,7 @@ def ground(
     all_found = True
     for text, export_path, *page_paths in zip(texts, exports, pictures, pipelines, strict=True):
         with _answering(options):
-            result = scene.ground(text)
+            result = scene.ground(text, after=after)
         all_found &= result.found
         if export_path and result.found:
             saving.save_points(scene.points_of(*result.meant), export_path)

@@ -40,6 +40,7 @@ class Input(StrEnum):
     BOXES = "boxes"
     UNLABELLED = "unlabelled"
     BOXED_SCANS = "boxed-scans"
+    OUTSIDE = "outside"
 
 
 class Model(StrEnum):

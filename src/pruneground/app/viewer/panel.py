@@ -105,13 +105,15 @@ class Panel:
 
     def _choose(self, result: Result, chosen: Sequence[Match]) -> None:
         with self._reporting():
+            ignored = [f"Ignored: {' '.join(result.ignored)}"] * bool(result.ignored)
+            notes = (*ignored, *result.notes)
             if not chosen:
-                self._tell("Not found", f"“{result.query}”", *result.notes)
+                self._tell("Not found", f"“{result.query}”", *notes)
             elif len(chosen) > 1:
-                self._tell(f"{len(chosen)} matches", f"“{result.query}”", *result.notes)
+                self._tell(f"{len(chosen)} matches", f"“{result.query}”", *notes)
             else:
                 center, size = terminal.placed(chosen[0].aabb, result.frame)
-                lines = (f"“{result.query}”", f"Centre {center}", f"Size {size}", *result.notes)
+                lines = (f"“{result.query}”", f"Centre {center}", f"Size {size}", *notes)
                 self._tell(_title(chosen[0]), *lines)
             self._chosen, self._download.disabled = chosen, not chosen
             self._add_buttons(result, chosen)

@@ -1,7 +1,6 @@
 """Folders of posed RGB-D frames: one module for each layout, and one table of readers."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
 
 from pruneground.base.errors import InputError
 from pruneground.formats.captures import (
@@ -19,7 +18,7 @@ from pruneground.formats.captures.capture import Capture
 from pruneground.formats.captures.folders import Folder
 from pruneground.formats.rgbd import Camera
 
-_Reader: TypeAlias = Callable[[Folder, Camera | None], Capture]
+type _Reader = Callable[[Folder, Camera | None], Capture]
 
 # Each layout's test for a folder, and its reader. The first that fits is taken.
 LAYOUTS: tuple[tuple[Callable[[Folder], bool], _Reader], ...] = (

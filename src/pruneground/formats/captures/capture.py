@@ -1,11 +1,11 @@
 """What every layout is read into. Nothing is decoded yet, so that a cached scan opens quickly."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pruneground.formats.rgbd import Camera
 
-Direction: TypeAlias = tuple[float, float, float]
+type Direction = tuple[float, float, float]
 Y_UP, Z_UP = (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
 

@@ -8,12 +8,11 @@ from contextlib import suppress
 from functools import cached_property
 from importlib.resources.abc import Traversable
 from pathlib import Path, PureWindowsPath
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pruneground.base.errors import InputError
 from pruneground.formats.reading import check_size, decoding, naming, read_bytes
 
-_Parsed = TypeVar("_Parsed")
 _LINKED_LEVELS = 2  # a server checks links this deep, so deeper ones must not lead outside
 
 
@@ -63,7 +62,7 @@ class Folder:
         check_size(self._bytes_read)
         return content
 
-    def parsed(self, name: str, parse: Callable[[bytes], _Parsed], kind: str) -> _Parsed:
+    def parsed[Parsed](self, name: str, parse: Callable[[bytes], Parsed], kind: str) -> Parsed:
         """Parse a file, and name it in whatever goes wrong."""
         content = self.read(name)
         with naming(Path(name)), decoding(kind):

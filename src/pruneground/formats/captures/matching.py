@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from pruneground.base.errors import InputError
 from pruneground.formats.captures.folders import Folder
 from pruneground.geometry.arrays import Floats, Ints
 
-_Item = TypeVar("_Item")
 _MOST_FRAMES = 300
 _ON_TIME = 0.05  # seconds between an image and its pose
 
@@ -37,7 +35,7 @@ def read_nearest(folder: Folder, files: dict[float, str], number: float) -> byte
     return folder.read(nearest(files, number)) if files else b""
 
 
-def spread(items: Iterable[_Item], sequences: int = 1) -> list[_Item]:
+def spread[Item](items: Iterable[Item], sequences: int = 1) -> list[Item]:
     """Keep as many evenly spaced frames as one of so many sequences may have."""
     listed = list(items)
     return listed[:: max(1, -(-len(listed) * sequences // _MOST_FRAMES))]
@@ -56,7 +54,7 @@ def on_time(numbers: Iterable[float], times: Floats, poses: Floats) -> dict[floa
     }
 
 
-def tracked(poses: dict[_Item, Floats]) -> dict[_Item, list[float]]:
+def tracked[Item](poses: dict[Item, Floats]) -> dict[Item, list[float]]:
     """Leave out the frames where tracking was lost, which is written as infinities or NaN."""
     kept = {key: pose.tolist() for key, pose in poses.items() if (np.abs(pose) < 1e9).all()}
     if not kept:
@@ -64,7 +62,7 @@ def tracked(poses: dict[_Item, Floats]) -> dict[_Item, list[float]]:
     return kept
 
 
-def chosen(poses: dict[_Item, Floats]) -> Sequence[tuple[_Item, list[float]]]:
+def chosen[Item](poses: dict[Item, Floats]) -> Sequence[tuple[Item, list[float]]]:
     """Return the frames that are to be fused, with their poses."""
     return spread(tracked(poses).items())
 

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats, rounded
 
-Up: TypeAlias = str | Sequence[float] | Floats
-Unit: TypeAlias = str | float
+type Up = str | Sequence[float] | Floats
+type Unit = str | float
 
 UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254, "feet": 0.3048}
 _SPELLINGS = (

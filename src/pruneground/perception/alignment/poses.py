@@ -69,7 +69,7 @@ def plausible_poses(
     if close.flatness.mean() < _FOG:
         return unjudged
     poses.append(Pose(stated, unit or declared.metres_per_unit or 1, _AS_STATED))
-    poses = _rivals(poses, declared, np.ptp(sample, axis=0).max(), up is None, unit is None)
+    poses = _rivals(poses, declared, float(np.ptp(sample, axis=0).max()), up is None, unit is None)
     if up is not None:
         return poses
     return [pose._replace(up=_levelled(pose, close, sample, declared)) for pose in poses]
@@ -122,7 +122,9 @@ def _judged(
         belief = np.logaddexp.reduce(own) + _up_prior(way, declared)
         units = _units(softmax(own), LOG_HEIGHTS - np.log(height * scan.unit), declared, unit)
         for metres, chance in units.items():
-            poses.append(Pose(way, metres, belief + np.log(chance) - _oversize(span * metres)))
+            poses.append(
+                Pose(way, metres, belief + np.log(chance) - _oversize(float(span) * metres))
+            )
     return sorted(poses, key=lambda pose: -pose.belief)[:_MOST_POSES]
 
 

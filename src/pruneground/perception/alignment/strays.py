@@ -16,7 +16,7 @@ _FRINGE = 0.3  # metres
 def bulk(sample: Floats) -> Box:
     """Return the box around a scan's large clusters of points, in any unit."""
     cluster, cells, cell = _clusters(sample)
-    is_large = cells >= min(max(_LEAST_SHARE * cells.sum(), _FEWEST_CELLS), cells.max())
+    is_large = cells >= np.clip(_LEAST_SHARE * cells.sum(), _FEWEST_CELLS, cells.max())
     # Rooms that lie far apart make the cells so wide that each fills only a few.
     distinct = cluster[np.unique(sample[::_STRIDE], axis=0, return_index=True)[1] * _STRIDE]
     counts = np.bincount(distinct, minlength=len(cells))

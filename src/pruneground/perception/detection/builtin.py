@@ -73,7 +73,7 @@ def _choose(
     A candidate repeats another that covers the same surface, or that holds it or is held by it and
     is of the same kind. So a chair's back gives way to the chair, but a pillow stays on its bed.
     """
-    nodes = np.flatnonzero(qualities >= min(_LEAST_QUALITY, qualities.max()))
+    nodes = np.flatnonzero(qualities >= qualities.max().clip(max=_LEAST_QUALITY))
     running = np.r_[0, np.cumsum(patches.areas[candidates.order], dtype=np.float64)]
     starts, ends = running[candidates.spans[nodes]].T
     areas, scores, roots = ends - starts, qualities[nodes], np.sqrt(kinds[nodes])

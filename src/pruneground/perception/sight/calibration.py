@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ SIDES, _MOST_LOOKED_AGAIN = 3, 4
 _WORTH_ANOTHER_LOOK, _RULED_OUT = -1.0, -20.0  # log odds
 
 # Gives the vectors of some of the objects, each from its clearest side or from that of a rank.
-Look: TypeAlias = Callable[[Ints, int], Floats]
+type Look = Callable[[Ints, int], Floats]
 
 
 class Calibration(NamedTuple):

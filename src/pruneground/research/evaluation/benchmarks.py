@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from random import Random
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from pruneground.api import check_options
 from pruneground.base.errors import InputError
@@ -18,15 +18,16 @@ from pruneground.language.kinds import ACCEPTABLE_FIT
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.parser import Parser
 from pruneground.language.words import noun_key
+from pruneground.research.evaluation import outside
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.evaluation.inputs import INPUTS, Source, sources
-from pruneground.research.evaluation.metrics import Rate
+from pruneground.research.evaluation.metrics import Rate, rate
 from pruneground.research.evaluation.outcomes import FAULTS, TIGHT, Outcome, ask, by_dataset, share
 from pruneground.research.evaluation.records import NO_TARGET, Sentence
 from pruneground.research.evaluation.submissions import write_predictions
 from pruneground.stages.options import SceneOptions
 
-_Measures: TypeAlias = dict[str, Callable[[Outcome], float]]
+type _Measures = dict[str, Callable[[Outcome], float]]
 
 BY_IDENTITY = ("nr3d", "sr3d")  # these choose among true boxes, so they need no IoU
 SUBSETS: dict[str, Callable[[Sentence], bool]] = {
@@ -95,9 +96,20 @@ def evaluate(
                 continue
             groups = [*_accuracies(own, source), *(_details(own) if details else ())]
             rows += [_row(source.name, dataset, *group) for group in groups if group[1]]
+    if "outside" in inputs and not data.fold:
+        progress("Measuring on the outside sets", 0)
+        asked += len(marked := [*outside.marks(data, split, workers or Workers(), options)])
+        rows += _outside_rows(marked)
     if not asked:
         raise InputError(f"{data.root} has no {split} sentences for {' or '.join(inputs)}")
     return rows
+
+
+def _outside_rows(marks: list[outside.Mark]) -> Iterator[Row]:
+    for dataset, measure in sorted({(mark.dataset, mark.measure) for mark in marks}):
+        own = [mark for mark in marks if (mark.dataset, mark.measure) == (dataset, measure)]
+        measured = rate([mark.value for mark in own], [mark.place for mark in own])
+        yield Row("outside", dataset, "overall", {measure: measured}, 0)
 
 
 def askable(sentences: list[Sentence], source: Source) -> list[Sentence]:

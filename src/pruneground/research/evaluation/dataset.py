@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from pruneground.geometry.scan import Scan
 from pruneground.research.evaluation.downloads import Downloads
 from pruneground.research.evaluation.records import Files, Pose, Sentence, room_of
 from pruneground.research.evaluation.scannet import MESH, ScanFolder
-from pruneground.research.evaluation.tables import SPLITS, Tables
+from pruneground.research.evaluation.tables import SPLITS, Tables, read_rows
 
 FOLDS = 5
 
@@ -67,6 +68,11 @@ class Dataset:
     def phrases(self) -> list[tuple[str, int, list[str]]]:
         """Return noun phrases for training objects, as scene, object id and phrases."""
         return [row for row in self._files.phrases() if self._keeps("train", row[0])]
+
+    def outside(self, name: str, split: str) -> list[dict[str, Any]]:
+        """Return a split's rows of one of the optional sets in `outside/`."""
+        rows = read_rows(self.root / "outside" / f"{name}.jsonl.gz", dict, optional=True)
+        return [row for row in rows if row.get("split", "val") == split]
 
     def target(self, sentence: Sentence) -> SceneObject:
         """Return the object that a sentence means."""

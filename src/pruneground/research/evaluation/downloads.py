@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from pruneground.base.errors import InputError
 from pruneground.formats.reading import read_text
@@ -15,8 +14,6 @@ from pruneground.research.evaluation.official_sentences import (
 )
 from pruneground.research.evaluation.records import Sentence, room_of
 from pruneground.research.evaluation.scannet import MESH, ScanFolder
-
-_Value = TypeVar("_Value")
 
 _SPLITS = ("train", "val", "test")
 _CLASSES = "scannetv2-labels.combined.tsv"
@@ -110,13 +107,13 @@ class Downloads:
         return splits
 
 
-class _OnDemand(Mapping[str, _Value]):
+class _OnDemand[Value](Mapping[str, Value]):
     """Reads a scene only when it is asked for."""
 
-    def __init__(self, scenes: Collection[str], read: Callable[[str], _Value]) -> None:
+    def __init__(self, scenes: Collection[str], read: Callable[[str], Value]) -> None:
         self._scenes, self._read = scenes, read
 
-    def __getitem__(self, scene: str) -> _Value:
+    def __getitem__(self, scene: str) -> Value:
         return self._read(scene)
 
     def __iter__(self) -> Iterator[str]:

@@ -17,7 +17,16 @@ from pruneground.research.evaluation.shapes import even_out
 from pruneground.scene import Scene
 from pruneground.stages.options import SceneOptions
 
-INPUTS = ("scans", "colourless", "shapes", "detections", "boxes", "unlabelled", "boxed-scans")
+INPUTS = (
+    "scans",
+    "colourless",
+    "shapes",
+    "detections",
+    "boxes",
+    "unlabelled",
+    "boxed-scans",
+    "outside",
+)
 
 
 @dataclass(frozen=True)

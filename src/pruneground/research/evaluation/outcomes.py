@@ -183,8 +183,8 @@ class _Room:
         regions = (self._padded(result.region, padding) for padding in PADDINGS)
         padded = tuple(
             (
-                own.covers(points).mean() > _KEPT,
-                min(own.size[:2].prod() / self._floor.size[:2].prod(), 1),
+                float(own.covers(points).mean()) > _KEPT,
+                min(float(own.size[:2].prod() / self._floor.size[:2].prod()), 1),
             )
             for own in regions
         )
@@ -209,7 +209,7 @@ class _Room:
         if fit(parse.target_name, noun_key(target.label or "")) < ACCEPTABLE_FIT / 2:
             return "wrong word"
         chances = parser.kinds.chances(layout, parse.target_name)
-        if chances[showing].max() < max(chances.max() / 4, PLAUSIBLE):
+        if chances[showing].max() < max(float(chances.max()) / 4, PLAUSIBLE):
             return "wrong name"
         anchors = set(parse.describe().anchors) - STRUCTURE
         is_lost = any(self._lost_anchor(name, target, parser) for name in anchors)

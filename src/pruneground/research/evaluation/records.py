@@ -1,9 +1,9 @@
 """What a data set holds, whichever way its files are laid out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
@@ -27,6 +27,7 @@ class Sentence:
     relation: str | None = None
     source: str | None = None
     is_other_class: bool | None = None
+    camera: Any = field(default=None, compare=False)  # where the writer stood; never an input
 
 
 class Pose(NamedTuple):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from pruneground.geometry.objects import SceneObject
 from pruneground.research.evaluation.records import Pose, Sentence
 
 SPLITS = Path("benchmarks", "splits.json")
-_Row = TypeVar("_Row")
 
 
 class Tables:
@@ -78,19 +77,25 @@ class Tables:
         paths = sorted(path for name in folders for path in (self._root / name).glob("*.*"))
         return (path.read_bytes() for path in paths)
 
-    def _table(
-        self, name: str, convert: Callable[[Any], _Row], *, optional: bool = False
-    ) -> list[_Row]:
-        path = self._root / "benchmarks" / f"{name}.jsonl.gz"
-        if optional and not path.exists():
-            return []
-        try:
-            lines = gzip.decompress(path.read_bytes()).splitlines()
-            return [convert(json.loads(line)) for line in lines if line.strip()]
-        except KeyError as error:
-            raise InputError(f"{path}: a row lacks {error}") from error
-        except (OSError, EOFError, ValueError, TypeError) as error:
-            raise InputError(f"{path}: {error}") from error
+    def _table[Row](
+        self, name: str, convert: Callable[[Any], Row], *, optional: bool = False
+    ) -> list[Row]:
+        return read_rows(self._root / "benchmarks" / f"{name}.jsonl.gz", convert, optional=optional)
+
+
+def read_rows[Row](
+    path: Path, convert: Callable[[Any], Row], *, optional: bool = False
+) -> list[Row]:
+    """Read JSON Lines, which may be gzipped."""
+    if optional and not path.exists():
+        return []
+    try:
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return [convert(json.loads(line)) for line in content.splitlines() if line.strip()]
+    except KeyError as error:
+        raise InputError(f"{path}: a row lacks {error}") from error
+    except (OSError, EOFError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def _by_scene(entries: Iterable[Any]) -> dict[str, list[SceneObject]]:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from pruneground.base.output import printable, replacing
 from pruneground.research.evaluation.metrics import Rate
 
-Cell: TypeAlias = str | int | float | Rate | None
-Row: TypeAlias = dict[str, Cell]
+type Cell = str | int | float | Rate | None
+type Row = dict[str, Cell]
 
 
 class Curves(NamedTuple):

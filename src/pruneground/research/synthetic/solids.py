@@ -1,13 +1,12 @@
 """Rounded solids, and the points that a scanner would see of them."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from pruneground.geometry.arrays import Floats
 
-Triple: TypeAlias = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 # A superellipsoid's exponents, across and up.
 BLOCK = (60.0, 60.0)

@@ -6,7 +6,6 @@ from pruneground.language.lexicon import Lexicon, usual_name
 from pruneground.language.words import noun_key, tokenize
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.training.labelled_scans import common_labels
-from pruneground.research.training.words import training_names
 
 _LEAST_ROOMS = 3
 _LEAST_FIT = 0.1
@@ -15,10 +14,10 @@ _MOST_FIT = 0.7  # an object that bears the name itself always fits better
 
 def learn_lexicon(data: Dataset) -> Lexicon:
     """Count the names in the training phrases and sentences against their objects' labels."""
-    plain = Lexicon(training_names(data), {})
+    labels = {(scene, o.id): o.label for scene in data.scenes("train") for o in data.objects[scene]}
+    plain = Lexicon({noun_key(label) for label in labels.values() if label}, {})
     described = [(s.scene, s.target, s.text) for s in data.sentences("train") if not s.relation]
     described += [(scene, id_, text) for scene, id_, texts in data.phrases() for text in texts]
-    labels = {(scene, o.id): o.label for scene in data.scenes("train") for o in data.objects[scene]}
     uses: dict[str, Counter[str]] = defaultdict(Counter)
     totals: Counter[str] = Counter()
     rooms = defaultdict(set)

@@ -7,12 +7,15 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
 import torch
 from accelerate import Accelerator
+from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 from pruneground.base.output import replacing
@@ -32,32 +35,44 @@ def fit(
     steps: int,
     rate: float,
     decay: float = 0.05,
+    paces: Mapping[nn.Parameter, float] | None = None,
+    device: torch.device | str = "cpu",
 ) -> None:
-    """Warm up, hold, then decay over the last half: a run can be lengthened before then."""
+    """Warm up, hold, then decay over the last half: a run can be lengthened before then.
+
+    Pretrained weights are given `paces`, their shares of the rate.
+    """
 
     def rate_at(step: int) -> float:
         return rate * min((step + 1) / min(200, math.ceil(steps / 10)), 1, 2.02 - 2 * step / steps)
 
+    torch.backends.cuda.matmul.allow_tf32 = True
     train(
-        network,
+        network.to(device),
         lambda _, step, random: losses_of_batch(step, random),
-        _optimisers(network, decay),
+        _optimisers(network, decay, paces or {}),
         Schedule(name, steps, rate_at),
         run,
-        Accelerator(cpu=True),
+        Accelerator(device_placement=False),
     )
+    network.cpu()
 
 
-def _optimisers(network: nn.Module, decay: float) -> list[torch.optim.Optimizer]:
+def _optimisers(
+    network: nn.Module, decay: float, paces: Mapping[nn.Parameter, float]
+) -> list[torch.optim.Optimizer]:
     """Return Muon for the hidden layers, and AdamW for tables, narrow layers and biases."""
     tables = {layer.weight for layer in network.modules() if isinstance(layer, nn.Embedding)}
     hidden: list[Tensor] = []
     narrow: list[Tensor] = []
     biases: list[Tensor] = []
-    for weight in network.parameters():
+    for weight in (own for own in network.parameters() if own not in paces):
         is_hidden = min(weight.shape) >= _NARROWEST_HIDDEN and weight not in tables
         (biases if weight.ndim < 2 else hidden if is_hidden else narrow).append(weight)
     groups = [{"params": narrow, "weight_decay": decay}, {"params": biases, "weight_decay": 0}]
+    groups += [
+        {"params": [own], "weight_decay": decay, "pace": pace} for own, pace in paces.items()
+    ]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     return [Muon(hidden, decay), adam] if hidden else [adam]
 
@@ -66,6 +81,21 @@ def mean_losses(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     """Average the losses of networks that are trained side by side."""
     keys = dict.fromkeys(key for losses in members for key in losses)
     return {key: torch.stack([m[key] for m in members if key in m]).mean() for key in keys}
+
+
+def half_precision() -> torch.autocast:
+    """Compute in bfloat16 on a CPU that has instructions for it, which is much faster."""
+    return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+
+
+def padded(arrays: Sequence[Any]) -> Tensor:
+    """Stack arrays, filling each up with zeros to the largest shape."""
+    stacked = np.zeros(
+        (len(arrays), *np.max([own.shape for own in arrays], axis=0)), arrays[0].dtype
+    )
+    for row, own in zip(stacked, arrays, strict=True):
+        row[tuple(map(slice, own.shape))] = own
+    return torch.from_numpy(stacked)
 
 
 def tensors(arrays: Mapping[str, Any]) -> dict[str, Tensor]:
@@ -79,10 +109,15 @@ def export(
     example: Mapping[str, Tensor],
     varying: Mapping[str, Sequence[int]],
     metadata: Mapping[str, Any] | None = None,
+    *,
+    small: bool = False,
 ) -> None:
-    """Save a network as ONNX. `varying` lists the axes of each input whose length may change."""
+    """Save a network as ONNX, with 8-bit weights if it is to be `small`.
+
+    `varying` lists the axes of each input whose length may change.
+    """
     member = getattr(network, "members", [network])[0]
-    names = list(inspect.signature(member.forward).parameters)
+    names = [name for name in inspect.signature(member.forward).parameters if name in example]
     traced = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
@@ -95,6 +130,14 @@ def export(
             dynamo=False,
         )
     model = onnx.load_from_string(traced.getvalue())
+    if small:
+        # It advises a further step, which gains nothing here, on the root logger.
+        with TemporaryDirectory() as folder, patch("logging.warning"):
+            # Without `reduce_range`, sums overflow on processors that lack VNNI.
+            quantize_dynamic(
+                model, smaller := Path(folder, path.name), per_channel=True, reduce_range=True
+            )
+            model = onnx.load(smaller)
     onnx.helper.set_model_props(model, {k: json.dumps(v) for k, v in (metadata or {}).items()})
     with replacing(path) as file:
         file.write(model.SerializeToString())

@@ -3,6 +3,7 @@
 PyTorch's own works in bfloat16, which most CPUs are slow at, and takes no convolutions.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,25 +18,33 @@ class Muon(torch.optim.Optimizer):
     """Steps along the orthogonalised momentum, scaled to the size of AdamW's steps."""
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float = 0.0) -> None:
-        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        # Matrices of one shape are updated together, as a GPU is slow to start each operation.
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        groups = [{"params": own} for own in by_shape.values()]
+        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for weight in (w for w in group["params"] if w.grad is not None):
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                update = _orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
-                size = 0.2 * max(update.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * group.get("weight_decay", 0))
-                weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * size)
+            weights = group["params"]
+            slopes = torch.stack([w * 0 if w.grad is None else w.grad for w in weights])
+            momentum = self.state[weights[0]].setdefault("momentum", torch.zeros_like(slopes))
+            momentum.lerp_(slopes, 1 - _MOMENTUM)
+            updates = _orthogonalised(slopes.lerp(momentum, _MOMENTUM).flatten(2))
+            size = 0.2 * max(updates.shape[1:]) ** 0.5
+            steps = updates.reshape(slopes.shape).contiguous().unbind()
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(weights, steps, alpha=-group["lr"] * size)
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    (first, third, fifth), x = _QUINTIC, matrix / (matrix.norm() + 1e-7)
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    (first, third, fifth), norms = _QUINTIC, matrices.norm(dim=(1, 2), keepdim=True)
+    x = matrices / (norms + 1e-7)
     for _ in range(4):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=third, alpha=fifth), x, beta=first)
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=third, alpha=fifth), x, beta=first)
     return x

@@ -43,3 +43,7 @@ class Run:
 
     def scaled(self, count: int) -> int:
         return max(2, round(count * self.length))
+
+    def batch(self, size: int, least: int) -> int:
+        """Return a batch's size. A short run learns more from small batches."""
+        return max(round(size * min(self.length, 1) ** 0.5), least)

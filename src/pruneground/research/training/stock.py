@@ -126,7 +126,7 @@ def _pieces(data: Dataset) -> Iterator[_Piece]:
             size = high - low + 1e-3
             below = _within(floor[:, :2], low[:2], high[:2]).sum() * _SPACING**2 / size[:2].prod()
             points = ((xyz - (low + high) / 2) / size).astype(np.float32)
-            yield _Piece(points, size, low[2], _kind(item), below < 0.35)
+            yield _Piece(points, size, low[2], _kind(item), bool(below < 0.35))
 
 
 def _sheet(box: Box, centroid: Floats | None, random: np.random.Generator) -> Floats:

@@ -11,7 +11,7 @@ from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.language.kinds import ACCEPTABLE_FIT, PLAUSIBLE
 from pruneground.language.synonyms import ANYTHING
-from pruneground.perception.prepared import PreparedScan
+from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.perception.sight.calibration import Calibration
 from pruneground.stages.builtin.embeddings import Embeddings
 from pruneground.stages.builtin.grounder import BuiltinGrounder
@@ -44,7 +44,7 @@ class SightedGrounder:
         searching = not (query.plausible & inside).any()
         if searching:
             rows = self._searched(scan, query, inside)
-        is_plain = not query.parse.mentions[query.parse.target].adjectives
+        is_plain = not query.parse.target.adjectives
         if not len(rows) or (is_plain and kinds.max() > _SURE_KIND):
             return self.grounder.ground(scan, query, region, description)
 
@@ -53,7 +53,12 @@ class SightedGrounder:
         for row, chance in zip(rows, chances.tolist(), strict=True):
             objects[row] = _with_label(objects[row], name, chance)
         revised = replace(scan, objects=tuple(objects))
-        asked = scorer.query(revised, query.parse, query.viewpoint, query.notes)
+        query.ignored[:] = [
+            word for word in query.ignored if word not in query.parse.target.adjectives
+        ]
+        asked = replace(
+            scorer.query(revised, query.parse, query.viewpoint, query.notes), ignored=query.ignored
+        )
         choices = self.grounder.ground(revised, asked, region, description)
         items = [objects[row] for row in rows]
         seen, fits = (dict(zip(items, v.tolist(), strict=True)) for v in (chances, merits))
@@ -67,7 +72,7 @@ class SightedGrounder:
 
     def _look(self, scan: PreparedScan, query: Query, rows: Ints) -> tuple[Floats, Floats]:
         """Return each object's chance of the target's kind, and a logit for its adjectives."""
-        calibration, target = self.calibration, query.parse.mentions[query.parse.target]
+        calibration, target = self.calibration, query.parse.target
 
         def look(places: Ints, rank: int) -> Floats:
             return self.embeddings.of_objects(
@@ -91,10 +96,8 @@ class SightedGrounder:
     def _searched(self, scan: PreparedScan, query: Query, inside: Mask) -> Ints:
         """Return the objects to look at for a new kind, first those that fit the other words."""
         layout, parse = scan.layout, query.parse
-        mentions = list(parse.mentions)
-        mentions[parse.target] = replace(mentions[parse.target], name="thing")
-        any_kind = replace(parse, mentions=tuple(mentions))
-        ranked = self.grounder.scorer.rank(layout, any_kind, query.viewpoint).rows
+        any_kind = parse.with_target(name="thing", kinds=())
+        ranked = self.grounder.scorer.rank(Building((scan,)), any_kind, query.viewpoint).rows
         things = np.array([item.label not in STRUCTURE for item in scan.objects], bool)
         wanted = inside & things & (layout.sides.max(axis=1) > _SMALLEST)
         order = dict.fromkeys([*ranked, *np.argsort(-layout.scores)])

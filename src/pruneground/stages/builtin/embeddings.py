@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from io import BytesIO
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +20,6 @@ from pruneground.perception.prepared import PreparedScan
 if TYPE_CHECKING:
     from pruneground.perception.sight.encoder import Encoder
 
-_Item = TypeVar("_Item")
 _VERSION = 2  # of the portraits and the phrases' wording
 
 
@@ -59,11 +58,11 @@ class Embeddings:
         keys = [f"{self._digests[points]} {item.box.to_dict()}" + " +" * rank for item in objects]
         return self._kept(keys, objects, encode)
 
-    def _kept(
+    def _kept[Item](
         self,
         keys: Sequence[str],
-        items: Sequence[_Item],
-        encode: Callable[[Sequence[_Item]], Floats],
+        items: Sequence[Item],
+        encode: Callable[[Sequence[Item]], Floats],
     ) -> Floats:
         for key in {*keys} - self._vectors.keys():
             with suppress(ValueError, EOFError):

@@ -1,25 +1,24 @@
 """The built-in grounder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats
 from pruneground.geometry.region import Region
-from pruneground.language.description import SPEAKER_NAME, Description
+from pruneground.language.areas import kind_of_room
+from pruneground.language.description import EARLIER_NAME, SPEAKER_NAME, Description
 from pruneground.language.kinds import PLAUSIBLE
-from pruneground.language.synonyms import COLOURS
+from pruneground.language.relations import Relation
+from pruneground.language.synonyms import COLOURS, SHADES
+from pruneground.language.words import tokenize
 from pruneground.perception.prepared import PreparedScan
+from pruneground.stages.builtin.inputs import weighed
 from pruneground.stages.builtin.scorer import Scorer
 from pruneground.stages.protocols import Choice, Query
 
 _MOST_CHOICES = 5
-_DOUBT = 0.12
-
-
-def _trust(kind_chances: Floats, least: float) -> Floats:
-    """Discount doubtful names. An object that fits the sentence is likelier to fit the name too."""
-    return kind_chances**_DOUBT * np.minimum(kind_chances / least, 1)
+_NO_VIEWPOINT = "The sentence depends on where you stand; give a viewpoint."
+_COUNTED = 0.1  # the least score with which an object makes up a stated number
 
 
 @dataclass(frozen=True)
@@ -31,64 +30,84 @@ class BuiltinGrounder:
     def ground(
         self, scan: PreparedScan, query: Query, region: Region, description: Description
     ) -> list[Choice]:
-        layout, parser, parse = scan.layout, self.scorer.parser, description.parse
         if description.text != query.text:
+            parse = description.parse
             if parse is None or parse.text != description.text:  # a user's own stage wrote it
-                parse = parser.parse(description.text, layout.names)
-            query = self.scorer.query(scan, parse, query.viewpoint, query.notes)
+                parse = self.scorer.parser.parse(description.text, scan.layout.names)
+            if not query.parse.is_english and parse.is_english:
+                query.ignored.clear()
+            anew = self.scorer.query(scan, parse, query.viewpoint, query.notes)
+            query = replace(anew, ignored=query.ignored)
+        parse = query.parse
+        ranking = self.scorer.among(scan, query, region.covers(scan.layout.centers))
         self._note_missing(scan, query)
-        inside, kinds = region.covers(layout.centers), query.kinds
-        ranking = self.scorer.among(scan, query, inside)
-        if not len(ranking.rows):
-            return []
-
-        least = parser.kinds.least_chance(query.parse.target_name, scan.objects_are_given)
-        is_there = bool(query.plausible[inside].any())
-        truth, found = self.scorer.truth(layout, query.parse, ranking, is_there)
-        if is_there and not found:
-            query.notes.append(f"No {query.parse.target_name} fits the rest of the sentence.")
-        chances = ranking.chances(query.parse.wants_all)
-        scores = chances * truth * _trust(kinds[ranking.rows], least)
-        order = np.argsort(-scores - 1e-3 * chances, kind="stable")
-        meant = (chances > 0.5) & (kinds[ranking.rows] >= 0.3 * kinds.max())
-        shown = (
-            order[meant[order]]
-            if query.parse.wants_all and found and meant.any()
-            else order[:_MOST_CHOICES]
-        )
+        if ranking.is_there and not ranking.found:
+            query.note(f"No {parse.target_name} fits the rest of the sentence.")
+        count = _MOST_CHOICES
+        if parse.wants_all and ranking.found:
+            count = int((ranking.scores > 0.5).sum())
+            if parse.number and (ranking.scores > _COUNTED).sum() >= parse.number:
+                count = parse.number
+        shown = zip(ranking.rows, ranking.scores.tolist(), ranking.anchors[:count], strict=False)
         return [
             Choice(
-                item=scan.objects[ranking.rows[place]],
-                score=float(scores[place]),
-                anchors=tuple(
-                    scan.objects[row] for row in dict.fromkeys(ranking.anchors[place].values())
-                ),
-                plausible=found,
+                scan.objects[row],
+                score,
+                tuple(scan.objects[n] for n in dict.fromkeys(anchors.values())),
+                ranking.found,
             )
-            for place in shown
+            for row, score, anchors in shown
         ]
 
     def _note_missing(self, scan: PreparedScan, query: Query) -> None:
         """Say which of the sentence's things could not be used."""
         parse, layout = query.parse, scan.layout
-        if np.isnan(layout.rgb).all() and COLOURS.keys() & set(
-            parse.mentions[parse.target].adjectives
-        ):
-            query.notes.append("The scene has no colours, so the colour could not be checked.")
-        for name in dict.fromkeys(parse.mentions[n].name for n in (parse.target, *parse.anchors())):
-            if name == SPEAKER_NAME:
-                if query.viewpoint is None:
-                    query.notes.append("The sentence depends on where you stand; give a viewpoint.")
-                continue
-            is_target = name == parse.target_name
-            chances = self.scorer.parser.kinds.chances(layout, name)
-            if not (query.plausible if is_target else chances >= PLAUSIBLE).any():
-                query.notes.append(self._why_missing(scan, name, is_target))
+        if not parse.is_english:
+            words = ", ".join(f'"{word}"' for word in tokenize(parse.text)[:6] if word.isalpha())
+            query.note(f"Only English is understood, and not {words}.")
+            return
+        colours = [
+            w for m in parse.mentions for w in m.adjectives if w.split()[-1] in {*COLOURS, *SHADES}
+        ]
+        if colours and np.isnan(layout.rgb).all():
+            query.note("The scene has no colours, so the colour could not be checked.")
+            query.ignored.extend(colours)
+        if not query.ranking.is_there:
+            is_part = any(m.relation == Relation.PART_OF and not m.nested for m in parse.mentions)
+            query.note(
+                "Parts of things are not recognised."
+                if is_part
+                else self._why_missing(scan, parse.target_name, True)
+            )
+            if is_part or not self._is_known(scan, parse.target_name):
+                query.ignored.append(parse.target.typed)
+        for number in parse.anchors():
+            anchor = parse.mentions[number]
+            if anchor.name == SPEAKER_NAME:
+                why = "" if query.viewpoint else _NO_VIEWPOINT
+            elif anchor.name == EARLIER_NAME and anchor.identifier is None:
+                continue  # "it" is mostly the target itself
+            elif number not in weighed(parse) and not anchor.measures:
+                why = "The sentence names more things than can be weighed."
+            else:
+                is_there = (
+                    anchor.identifier is not None
+                    or self.scorer.parser.kinds.chances(layout, anchor).max(initial=0) >= PLAUSIBLE
+                )
+                why = "" if is_there else self._why_missing(scan, anchor.name, False)
+            if why:
+                query.note(why)
+                query.ignored.append(anchor.typed)
 
-    def _why_missing(self, scan: PreparedScan, name: str, is_target: bool) -> str:
+    def _is_known(self, scan: PreparedScan, name: str) -> bool:
         lexicon = self.scorer.parser.lexicon
         listed = scan.objects_are_given and name in lexicon.names
-        if listed or name in scan.layout.names or lexicon.share(name):
+        return bool(
+            listed or name in scan.layout.names or lexicon.share(name) or kind_of_room(name)
+        )
+
+    def _why_missing(self, scan: PreparedScan, name: str, is_target: bool) -> str:
+        if self._is_known(scan, name):
             return f"No {name} was recognised in the scene."
         hint = ' To look for it in a scan, add --open-vocabulary after: pip install ".[open]"'
         return f'I don\'t know the word "{name}".' + hint * is_target

@@ -36,14 +36,14 @@ class BuiltinPruner:
         low, high = layout.low[ranking.rows, :2] - _MARGIN, layout.high[ranking.rows, :2] + _MARGIN
         needed = np.zeros(len(low), bool)
         needed[0] = needed[plausible[ranking.rows].argmax()] = True
-        chances = ranking.chances(query.parse.wants_all)
+        chances = ranking.scores
         if query.parse.wants_all:
             likely = needed | (chances > 0.3)
         else:
-            price = _PRICE / max(scan.room.size[:2].prod(), SMALLEST_SIDE**2)
-            if self.sighted and query.parse.mentions[query.parse.target].adjectives:
+            price = _PRICE / max(float(scan.room.size[:2].prod()), SMALLEST_SIDE**2)
+            if self.sighted and query.parse.target.adjectives:
                 price *= _SIGHTED_DISCOUNT
-            likely = _worth_keeping(low, high, chances, needed, price)
+            likely = _worth_keeping(low, high, chances / (chances.sum() + 1e-9), needed, price)
         points = np.vstack([low[likely], high[likely], *_near_anchors(scan, ranking)])
         return Region.over(points.min(axis=0), points.max(axis=0), scan.room)
 

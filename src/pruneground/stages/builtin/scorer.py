@@ -1,119 +1,178 @@
 """Rank a scan's objects for a sentence."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
 import numpy as np
 
 from pruneground.base.models import Models
-from pruneground.geometry.arrays import Mask
+from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
-from pruneground.language.description import SPEAKER_NAME, Parse
+from pruneground.language.description import Mention, Parse
 from pruneground.language.kinds import PLAUSIBLE
 from pruneground.language.parser import Parser
-from pruneground.perception.prepared import PreparedScan
-from pruneground.stages.builtin.contradiction import is_contradicted
-from pruneground.stages.builtin.graph import build_graph
+from pruneground.language.relations import Relation
+from pruneground.perception.prepared import Building, PreparedScan
+from pruneground.stages import conditions
+from pruneground.stages.builtin.calibrator import Calibrator, evidence
+from pruneground.stages.builtin.inputs import scorer_inputs, weighed
 from pruneground.stages.protocols import Query
-from pruneground.stages.ranking import ALL_MARGIN, Ranking
+from pruneground.stages.ranking import Ranking
+from pruneground.stages.shortlist import FEW, Shortlist
 
-_LEAST_TRUTH = 0.25
-_CONDITION_MARGIN = 1.8  # failing a condition costs an object less than `ALL_MARGIN`
-# The longer a sentence, the more the scorer overrates its reading of it.
-_SHARPNESS_BY_WORDS = ((4, 13), (1, 0.57))
+_OF_THE_KIND = 0.25  # of the best chance
+_NEAREST_MISSES = 0.1  # the most score that things of other kinds share
+_FAINT = np.array([1e-4, 0, 0])
+_MET = 0.2  # the fit from which a measure, a room or a step counts as met
+
+
+class _Judged(NamedTuple):
+    rows: Ints
+    choice: Floats
+    truth: Floats
+    anchors: list[dict[int, int]]
 
 
 class Scorer:
-    """Runs the scoring network."""
+    """Runs the scoring network on a shortlist, and calibrates what it says."""
 
     def __init__(self, models: Models) -> None:
         self.parser, self._network = Parser.of(models), models.network("scorer")
+        self._known = tuple(self._network.metadata["kinds"])
+        self._calibrator = Calibrator(self._network.metadata["calibrator"])
 
     def query(
         self, scan: PreparedScan, parse: Parse, viewpoint: Viewpoint | None, notes: list[str]
     ) -> Query:
         """Return a sentence as it is asked in a room, with its objects ranked."""
-        kinds = self.parser.kinds.chances(scan.layout, parse.target_name)
-        least = self.parser.kinds.least_chance(parse.target_name, scan.objects_are_given)
-        ranking = self.rank(scan.layout, parse, viewpoint)
-        return Query(parse, viewpoint, notes, kinds, kinds >= least, ranking)
+        kinds = self.parser.kinds.chances(scan.layout, parse.target)
+        ranking = self.rank(Building((scan,)), parse, viewpoint)
+        plausible = (kinds > _OF_THE_KIND * kinds.max(initial=0)) & ranking.is_there
+        plausible[ranking.rows[:1]] |= ranking.found
+        return Query(parse, viewpoint, notes, kinds, plausible, ranking, list(parse.ignored))
 
     def among(self, scan: PreparedScan, query: Query, allowed: Mask) -> Ranking:
         """Rank the `allowed` objects. Their anchors may be anywhere."""
         ranking = query.ranking
-        if allowed.any() and not allowed[ranking.rows[0]]:
+        if allowed.any() and not (len(ranking.rows) and allowed[ranking.rows[0]]):
             # "Farthest" and "leftmost" must now be judged among the objects that are left.
-            ranking = self.rank(scan.layout, query.parse, query.viewpoint, allowed)
+            ranking = self.rank(Building((scan,)), query.parse, query.viewpoint, allowed)
         return ranking.within(allowed)
-
-    def truth(
-        self, layout: Layout, parse: Parse, ranking: Ranking, is_there: bool
-    ) -> tuple[float, bool]:
-        """Return the chance that the sentence is true of a candidate, and whether that will do."""
-        truth = ranking.truth if parse.has_conditions else 1.0
-        if is_there and is_contradicted(self.parser.kinds, layout, parse):
-            truth *= _LEAST_TRUTH / 4
-        return truth, is_there and truth >= _LEAST_TRUTH
 
     def rank(
         self,
-        layout: Layout,
+        place: Building,
         parse: Parse,
         viewpoint: Viewpoint | None = None,
         allowed: Mask | None = None,
     ) -> Ranking:
-        """Rank the likely targets, among the `allowed` objects."""
+        """Rank the likely targets among the `allowed` rows of a room's or a building's layout."""
+        layout, kinds = place.layout, self.parser.kinds
         if not len(layout):
             return Ranking(np.zeros(0, int), np.zeros(0), ())
-        graph = build_graph(
-            self.parser.lexicon,
-            layout,
-            parse.mentions,
-            parse.target,
-            parse.rank,
-            viewpoint,
-            allowed,
+        allowed = np.ones(len(layout), bool) if allowed is None else allowed
+        fits = np.array([self._fits(place, mention) for mention in parse.mentions])
+        if is_unknown := not (fits[0, :, 0] * allowed).max() > 1e-3:
+            fits[0] = self._misses(layout, parse, fits)
+        fits[0] *= allowed[:, None]
+        met = self._met(place, parse, fits[..., 0], viewpoint)
+        fits[0] *= ((met + 1e-4) / (met.max() + 1e-4))[:, None]
+
+        room_of = place.room_of if len(place.rooms) > 1 else None
+        if room_of is not None:
+            fits[0] *= conditions.company_fit(room_of, parse, fits[..., 0])[:, None]
+        speaker = viewpoint.position[:2] - layout.room.mean(axis=0) if viewpoint else None
+        shortlist = Shortlist(layout, parse, fits[weighed(parse)[1:], :, 0], room_of, speaker)
+        groups = [shortlist.targets(fits[0, :, 0])]
+        everyone = np.flatnonzero(fits[0, :, 0] >= _OF_THE_KIND * fits[0, :, 0].max())
+        if parse.wants_all and len(everyone) > FEW:
+            groups = np.array_split(
+                everyone, -(-len(everyone) // FEW) if parse.has_conditions else 1
+            )
+        parts = [self._judged(shortlist, targets, fits, viewpoint) for targets in groups]
+        rows, choice, truth = (np.concatenate(column) for column in [*zip(*parts, strict=True)][:3])
+        anchors = [own for part in parts for own in part.anchors]
+
+        is_given = place.rooms[0].objects_are_given
+        seen = evidence(choice, truth, layout.select(rows), parse, kinds, is_given=is_given)
+        meant, present, of_the_kind, fitting = self._calibrator.chances(seen)
+        holds = np.minimum(met[rows] / _MET, 1) * parse.is_english * allowed[rows]
+        holds *= _NEAREST_MISSES if is_unknown else 1
+        if parse.wants_all:
+            scores = of_the_kind * (fitting if parse.has_conditions else 1) * holds
+            found = present > 0.5 and scores.max() > 0.5
+        else:
+            scores = meant * present * holds
+            found = scores.sum() > 0.5
+        order = np.argsort(-scores - 1e-6 * meant, kind="stable")
+        is_there = bool(found or (parse.is_english and (of_the_kind * allowed[rows]).max() > 0.5))
+        return Ranking(
+            rows[order], scores[order], tuple(anchors[n] for n in order), is_there, bool(found)
         )
-        is_target = (np.arange(len(parse.mentions)) == parse.target).astype(np.float32)
-        beliefs, support = self._network(
-            {"readings": parse.readings, "is_target": is_target} | graph.inputs
+
+    def _fits(self, place: Building, thing: Mention) -> Floats:
+        if thing.identifier is not None:
+            return np.outer(place.has_id([thing.identifier]), np.ones(3))
+        fits = self.parser.kinds.fits(place.layout, thing)
+        return (
+            fits * conditions.own_fit(place.layout, thing)[:, None]
+            if thing.measures and thing.relation != Relation.NONE
+            else fits
         )
-        beliefs = beliefs[: len(graph.target_fits)].astype(np.float64)
-        logits = np.logaddexp.reduce(beliefs, axis=1) - graph.baseline
-        order = np.argsort(-logits, kind="stable")
 
-        inputs = graph.inputs
-        groups = zip(
-            inputs["group_subjects"].tolist(),
-            inputs["link_mentions"][inputs["group_links"], 1].tolist(),
-            strict=True,
+    def _misses(self, layout: Layout, parse: Parse, fits: Floats) -> Floats:
+        """Return stand-in fits for a target that nothing fits. Those of a part are its wholes'."""
+        for own, mention in zip(fits, parse.mentions, strict=True):
+            if mention.relation == Relation.PART_OF and own.any():
+                return own + _FAINT
+        return self.parser.kinds.fits(layout, Mention("thing")) + _FAINT
+
+    def _met(
+        self, place: Building, parse: Parse, fits: Floats, viewpoint: Viewpoint | None
+    ) -> Floats:
+        """Return how well each object of the target's kind meets what arithmetic can check."""
+        layout, met = place.layout, np.zeros(len(place.layout))
+        rows = np.flatnonzero(fits[0] >= 0.02 * fits[0].max())
+        met[rows] = conditions.own_fit(layout, parse.target)[rows] * conditions.anchored_fit(
+            layout, rows, parse, fits, viewpoint
         )
-        starts = np.searchsorted(inputs["edge_groups"], np.arange(len(inputs["group_links"]) + 1))
-        edges = {
-            group: slice(a, b) for group, a, b in zip(groups, starts, starts[1:], strict=False)
-        }
+        if parse.room:
+            met[rows] *= conditions.room_fit(layout, rows, parse.room)
+        if parse.passed_over:
+            met[place.has_id(parse.passed_over)] = 0
+            for earlier in np.flatnonzero(place.has_id(parse.passed_over[-1:]))[:1]:
+                met[rows] *= conditions.step_fit(layout, rows, earlier, parse, viewpoint)
+        return met
 
-        names = {n: parse.mentions[n].name for n in parse.anchors()}
-        fitting = {
-            n: self.parser.kinds.chances(layout, name) >= PLAUSIBLE
-            for n, name in names.items()
-            if name != SPEAKER_NAME
-        }
+    def _judged(
+        self, shortlist: Shortlist, targets: Ints, fits: Floats, viewpoint: Viewpoint | None
+    ) -> _Judged:
+        layout, parse, count = shortlist.layout, shortlist.parse, len(targets)
+        if not parse.has_conditions and (parse.wants_all or count == 1):
+            return _Judged(
+                targets, np.log(fits[0, targets, 0] + 1e-9), np.zeros(count), [{}] * count
+            )
+        rows = shortlist.around(targets)
+        inputs = scorer_inputs(layout, rows, fits, parse, self._known, viewpoint, shortlist.room_of)
+        choice, truth, taken, _ = (
+            own[0] for own in self._network({k: v[None] for k, v in inputs.items()})
+        )
+        mentions, places = weighed(parse), np.arange(len(rows))
+        named = (fits[mentions][:, rows, 0] >= PLAUSIBLE) & (places != places[:, None, None])
+        best = np.where(
+            named.any(axis=2), ((taken[places][..., places] + 1e-30) * named).argmax(axis=2), -1
+        )
 
-        def anchors_of(node: int) -> dict[int, int]:
-            view, nodes = beliefs[node].argmax(), {parse.target: node}
-            for mention in parse.anchors():
-                subject = nodes.get(mention - 1) if parse.mentions[mention].nested else node
-                if run := edges.get((subject, mention)):
-                    nodes[mention] = inputs["edge_anchors"][run][support[run, view].argmax()]
-            rows = {mention: int(graph.rows[n]) for mention, n in nodes.items()}
-            return {
-                m: row
-                for m, row in rows.items()
-                if m in fitting and fitting[m][row] and row != graph.rows[node]
-            }
+        def anchors_of(target: int) -> dict[int, int]:
+            chosen: dict[int, int] = {}
+            for number, mention in enumerate(mentions):
+                subject = (
+                    chosen.get(mention - 1, target) if parse.mentions[mention].nested else target
+                )
+                place = best[subject, number]
+                if mention in parse.anchors() and place not in (-1, target):
+                    chosen[mention] = place
+            return {mention: int(rows[place]) for mention, place in chosen.items()}
 
-        anchors = tuple(map(anchors_of, order.tolist()))
-        sharpness = float(np.interp(len(parse.text.split()), *_SHARPNESS_BY_WORDS))
-        margin = _CONDITION_MARGIN if parse.has_conditions else ALL_MARGIN
-        return Ranking(graph.rows[order], logits[order], anchors, sharpness, margin)
+        anchors = [*map(anchors_of, range(count))]
+        return _Judged(targets, choice[:count].astype(float), truth[:count].astype(float), anchors)

@@ -1,6 +1,6 @@
 """A submanifold 3x3x3 convolution, as one matrix product for each of its 27 offsets."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from pruneground.geometry.arrays import Ints
 from pruneground.stages.spatiallm.grids import keys_of, neighbour_pairs
 
-Neighbours: TypeAlias = list[tuple[Tensor, Tensor]]
+type Neighbours = list[tuple[Tensor, Tensor]]
 """For each offset, the voxels that have a neighbour there, and those neighbours."""
 
 _CENTRE = 13

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from transformers import DynamicCache
 from pruneground.geometry.arrays import Floats, Ints, softmax
 from pruneground.stages.spatiallm.model import SpatialLm
 
-Tokens: TypeAlias = tuple[int, ...]
+type Tokens = tuple[int, ...]
 
 _FEW = 4096  # allowed tokens, up to which only their own rows of the head are used
 

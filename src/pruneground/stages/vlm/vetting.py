@@ -27,8 +27,10 @@ class Vetting:
         """Return what can be believed of a rewrite, and note the rest."""
         query, stated = self.query, self.query.parse.describe()
         target = self._noun(restated.target)
-        agrees = self._alike(target, stated.target)
-        if not (agrees or self._is_mentioned(target) or self._is_vague(stated.target)):
+        # What serves a need is only the parser's guess.
+        is_need = bool(query.parse.target.kinds)
+        agrees = self._alike(target, stated.target) and not is_need
+        if not (agrees or self._is_mentioned(target) or is_need or self._is_vague(stated.target)):
             raise UnusableReplyError("named a target that the sentence does not")
 
         nouns = {anchor: self._noun(anchor) for anchor in restated.anchor_names()}
@@ -81,5 +83,4 @@ class Vetting:
         inside = self.region.covers(self.scan.layout.centers)
         if not query.plausible[inside].any():
             return False
-        ranking = self.scorer.among(self.scan, query, inside)
-        return self.scorer.truth(self.scan.layout, query.parse, ranking, True)[1]
+        return self.scorer.among(self.scan, query, inside).found

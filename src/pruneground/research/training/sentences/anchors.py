@@ -7,8 +7,8 @@ import numpy as np
 from pruneground.geometry.arrays import Ints, Mask
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.language.parser import Role
 from pruneground.language.relations import Relation, betweenness, holds
+from pruneground.language.tags import Role
 from pruneground.language.words import ORDINALS
 from pruneground.research.training.sentences import wording
 from pruneground.research.training.sentences.attributes import colour, place, size

@@ -8,7 +8,7 @@ import numpy as np
 
 from pruneground.geometry.arrays import Ints, Mask
 from pruneground.geometry.layout import lengths
-from pruneground.language.parser import Role
+from pruneground.language.tags import Role
 from pruneground.research.training.sentences import wording
 from pruneground.research.training.sentences.clauses import Clause, Setting, negate, nth
 from pruneground.research.training.sentences.text import fill

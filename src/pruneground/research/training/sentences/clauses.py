@@ -13,8 +13,8 @@ from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.lexicon import usual_name
-from pruneground.language.parser import Role
 from pruneground.language.synonyms import SYNONYMS
+from pruneground.language.tags import Role
 from pruneground.language.words import noun_key, singular, tokenize
 from pruneground.research.training.sentences.text import Text, noun
 
@@ -75,8 +75,8 @@ class Setting:
 
     def name(self, row: int, *, plural: bool = False) -> Text:
         label = self.labels[row]
-        if self.random.random() < 0.3 and label in SYNONYMS and not self._literal:
-            label = self.random.choice(SYNONYMS[label].split(", "))
+        if self.random.random() < 0.3 and SYNONYMS.get(label) and not self._literal:
+            label = self.random.choice(SYNONYMS[label])
         return noun(label, plural=plural)
 
     def first_paint(self, what: str, pool: Ints) -> bool:

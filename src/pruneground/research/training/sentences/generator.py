@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeAlias
 
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
-from pruneground.language.parser import Role
 from pruneground.language.relations import Relation
+from pruneground.language.tags import Role, Word
 from pruneground.language.words import NUMBERS
 from pruneground.research.training.sentences import wording
 from pruneground.research.training.sentences.anchors import (
@@ -23,12 +22,12 @@ from pruneground.research.training.sentences.anchors import (
 )
 from pruneground.research.training.sentences.attributes import colour, place, shape, size
 from pruneground.research.training.sentences.clauses import Clause, Setting
-from pruneground.research.training.sentences.text import Text, Word, fill, noun
+from pruneground.research.training.sentences.text import Text, fill, noun
 from pruneground.research.training.sentences.views import direction, order, speaker
 
-Phrases: TypeAlias = Mapping[int, Sequence[Text]]  # adjectives that people used, by row
+type Phrases = Mapping[int, Sequence[Text]]  # adjectives that people used, by row
 _STYLES = (*["attached"] * 5, *["sentences"] * 3, "copula", "one")
-_Maker: TypeAlias = Callable[[Setting, Ints], Clause | None]
+type _Maker = Callable[[Setting, Ints], Clause | None]
 
 
 @dataclass(frozen=True)

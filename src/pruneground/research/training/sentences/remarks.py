@@ -4,8 +4,8 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.layout import Layout, lengths
-from pruneground.language.parser import Role
 from pruneground.language.relations import Relation, holds
+from pruneground.language.tags import Role
 from pruneground.research.training.sentences import wording
 from pruneground.research.training.sentences.anchors import at_end, between, facing, relating
 from pruneground.research.training.sentences.attributes import place

@@ -2,26 +2,14 @@
 
 import re
 from random import Random
-from typing import NamedTuple, TypeAlias
 
-from pruneground.language.parser import Role
 from pruneground.language.relations import Relation
+from pruneground.language.tags import Role, Word
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
-class Word(NamedTuple):
-    """A word with its true tags. The relation and its flags sit on an anchor's last word."""
-
-    text: str
-    role: Role = Role.OTHER
-    relation: Relation = Relation.NONE
-    nested: bool = False
-    negated: bool = False
-    is_target: bool = False
-
-
-Text: TypeAlias = list[Word]
+type Text = list[Word]
 
 
 def fill(template: str, random: Random, role: Role = Role.OTHER, **slots: Text) -> Text:

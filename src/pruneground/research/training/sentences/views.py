@@ -8,14 +8,14 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.layout import lengths
-from pruneground.language.parser import Role
 from pruneground.language.relations import Relation, holds, view_axes
+from pruneground.language.tags import Role, Word
 from pruneground.language.words import ORDINALS
 from pruneground.research.training.sentences import wording
 from pruneground.research.training.sentences.anchors import pick_anchor, relating
 from pruneground.research.training.sentences.attributes import placed
 from pruneground.research.training.sentences.clauses import Clause, Setting, negate, nth
-from pruneground.research.training.sentences.text import Text, Word, fill, related
+from pruneground.research.training.sentences.text import Text, fill, related
 
 _AXES = view_axes(0)
 _SURE_FRONT = 0.7

@@ -220,3 +220,14 @@ ABOUT_ANCHOR = "{the|the|that} N is {large|small|dark|old|close by|easy to see|i
 ALL = "{all the|all the|all|all of the|both|both of the|all my}"
 EVERY = "{every|each}"
 ANY_THING = "{thing|object|item}"
+
+COUNTING = (
+    "{how many J N are P|how many J N are P|how many J N are there P|how many J N P"
+    "|how many J N {sit|stand|can you see|are placed|are located} P|count the J N P"
+    "|the J N P , how many are there|all the J N P|find all J N that are P} {?|?|}"
+)
+COUNTING_ALL = (
+    "{how many J N {are there|are in the room|do you see|are in here|do i have}"
+    "|count the J N|all the J N} {?|}"
+)
+AROUND = "{around|around|surrounding|at|at|round|grouped around|surround|pushed up to} A"
