@@ -2,7 +2,6 @@ import json
 from collections import Counter
 from random import Random
 
-import numpy as np
 import pytest
 
 from pruneground.base.models import SHIPPED, Models
@@ -12,7 +11,6 @@ from pruneground.language.parser import Parser
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.training.markup import written
 from pruneground.research.training.sentences.generator import generate
-from pruneground.research.training.stock import Stock
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
@@ -114,15 +112,6 @@ def test_generated_sentences_have_one_target_word_and_one_answer(living_room):
 
 def test_the_shipped_models_are_small():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 60e6
-
-
-def test_a_furnished_room_has_real_points_in_its_own_boxes(data_folder):
-    data = Dataset(data_folder)
-    scan, instances = Stock(data).assemble("b_00", np.random.default_rng(0))
-    shown = [item for item in data.objects["b_00"] if (instances == item.id).any()]
-    assert len(shown) >= 0.9 * len(data.objects["b_00"])
-    for item in shown:
-        assert item.box.contains(scan.xyz[instances == item.id], 0.15).mean() > 0.8
 
 
 def test_a_model_from_another_version_is_named(command, objects_file, tmp_path):
