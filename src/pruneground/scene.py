@@ -243,6 +243,12 @@ class Scene:
 
         return draw_answer(result.room, result)
 
+    def plan(self, matches: Sequence[Match] | None = None) -> Image:
+        """Draw each room from above, and label its objects, or only these."""
+        from pruneground.answers.pictures.inventory import draw_plan
+
+        return draw_plan(self.building, self.objects if matches is None else matches)
+
     def pipeline_picture(self, result: Result) -> Image:
         """Draw each stage on one page: what a VLM is shown, the region, the rewrite, the answer."""
         from pruneground.answers.pictures.pipeline import draw_pipeline

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pruneground.answers.inventory import as_csv
+from pruneground.answers.result import Match
 from pruneground.base.output import check_output, replacing
 from pruneground.formats.ply import write_ply
 from pruneground.geometry.scan import Scan
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 PICTURE_SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 POINT_SUFFIXES = (".ply",)
 ROW_SUFFIXES = (".txt", ".npy")
+TABLE_SUFFIXES = (".csv",)
 
 
 def planned(
@@ -49,6 +52,11 @@ def save_rows(scan: Scan, path: Path) -> None:
             np.save(file, rows)
         else:
             file.write("".join(f"{row}\n" for row in rows.tolist()).encode())
+
+
+def save_table(matches: Sequence[Match], path: Path) -> None:
+    with replacing(path) as file:
+        file.write(as_csv(matches))
 
 
 def save_picture(image: Image, path: Path) -> None:

@@ -16,7 +16,13 @@ from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 _THREADED = ("segmenter", "judge")
-_NEEDED = {"parser": {"kinds"}, "scorer": {"calibrator"}}  # which earlier versions lack
+# What earlier versions lack.
+_NEEDED = {
+    "parser": {"kinds"},
+    "scorer": {"calibrator"},
+    "segmenter": {"votes"},
+    "judge": {"votes"},
+}
 
 
 class Network:

@@ -29,6 +29,7 @@ class Surface:
     neighbours: Ints
     distances: Floats
     voxel_of_point: Ints
+    voxel: float
 
 
 def thin(scan: Scan, voxel: float = VOXEL) -> Surface:
@@ -51,6 +52,7 @@ def thin(scan: Scan, voxel: float = VOXEL) -> Surface:
         neighbours=neighbours,
         distances=distances,
         voxel_of_point=voxel_of_point,
+        voxel=voxel,
     )
 
 

@@ -1,6 +1,6 @@
 """Prepare another detector's boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -9,6 +9,7 @@ import numpy as np
 from pruneground.base.models import Models
 from pruneground.base.options import FrameOptions
 from pruneground.formats.objects_json import ObjectList
+from pruneground.geometry.arrays import Floats
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
 from pruneground.geometry.objects import SceneObject
@@ -44,6 +45,7 @@ def room_of_boxes(
     room: Box | None = None,
     points: Scan | None = None,
     given: bool = True,
+    looks: Mapping[int | str, Floats] | None = None,
 ) -> PreparedScan:
     """Return a room with objects from the frame `source`, named where they are not yet."""
     if given:
@@ -52,4 +54,4 @@ def room_of_boxes(
     boxes = [*([room] if room else []), *(item.box for item in placed if given)]
     room = Box.around(np.array([corner for box in boxes for corner in (box.low, box.high)]))
     source_points = Points(lambda: points, frame, room)
-    return PreparedScan(frame, room, completed(placed, models), source_points, given)
+    return PreparedScan(frame, room, completed(placed, models, looks or {}), source_points, given)

@@ -24,7 +24,7 @@ from pruneground.perception.edits import edited
 from pruneground.perception.levelling import find_frame
 from pruneground.perception.prepared import Building, Points, PreparedScan
 from pruneground.perception.survey import Survey
-from pruneground.perception.tiling import detect
+from pruneground.perception.tiling import detect, looks
 
 _SHARED = ("door", "doorway", "wall", "window")  # by the rooms on either side
 _WALL = 0.2  # metres
@@ -119,7 +119,14 @@ def _placed(
             members[number].append(item)
     return [
         room_of_boxes(
-            _with_file_boxes(own, points), source, room.frame, models, room.box, points, given
+            _with_file_boxes(own, points),
+            source,
+            room.frame,
+            models,
+            room.box,
+            points,
+            given,
+            looks(survey, room, [room.frame.adopt(o, source) for o in own if not o.label], models),
         )
         for room, own in zip(survey.rooms, members, strict=True)
     ]

@@ -34,7 +34,7 @@ from pruneground.stages.vlm.views import Views
 type _Drawable = tuple[Model, Callable[[Camera], Mask]]
 
 _PANEL = 700  # pixels
-_BACKGROUND = 244
+BACKGROUND = 244
 
 
 def draw_answer(scan: PreparedScan, result: Result) -> Image.Image:
@@ -57,7 +57,7 @@ def answer_panels(
     scan: PreparedScan, result: Result, side: int, *, spoil: bool = True
 ) -> list[Image.Image]:
     """Return the plan and the close view. Without `spoil`, the plan marks only the region."""
-    model, cutaway = _drawable(scan)
+    model, cutaway = drawable(scan)
     size, searched = (side * FINE, side * FINE), scan.frame.box_to_room(result.region)
     region = Region.over(searched.low, searched.high, scan.room)
     # Of all the chairs in a building, a picture shows those in one room.
@@ -71,7 +71,7 @@ def answer_panels(
 
     def plan() -> Image.Image:
         camera = Camera.above(scan.room, size)
-        rgb = _faded_outside(region, render(model, camera, cutaway(camera), _BACKGROUND), camera)
+        rgb = _faded_outside(region, render(model, camera, cutaway(camera), BACKGROUND), camera)
         return marked(rgb, camera, [(region, "region", REGION), *(marks if spoil else [])])
 
     def close() -> Image.Image:
@@ -82,12 +82,12 @@ def answer_panels(
             radius = float(np.linalg.norm(scan.room.size)) / 2
             camera = oblique_view(scan.room.center, radius, np.radians(-65), size)
             shown = cutaway(camera)
-        return marked(_outlined(render(model, camera, shown, _BACKGROUND)), camera, marks)
+        return marked(_outlined(render(model, camera, shown, BACKGROUND)), camera, marks)
 
     return in_parallel(lambda panel: panel(), [plan, close])
 
 
-def _drawable(scan: PreparedScan) -> _Drawable:
+def drawable(scan: PreparedScan) -> _Drawable:
     """Return what to draw, and which of its elements each camera should see."""
     if scan.points is not None:
         views = Views.of(scan)
@@ -119,6 +119,6 @@ def _faded_outside(region: Region, view: View, camera: Camera) -> Bytes:
     (left, top), (right, bottom) = (
         np.maximum(p, 0).astype(int) for p in (pixels.min(axis=0), pixels.max(axis=0))
     )
-    faded = rgb // 2 + _BACKGROUND // 2
+    faded = rgb // 2 + BACKGROUND // 2
     faded[top:bottom, left:right] = rgb[top:bottom, left:right]
     return faded

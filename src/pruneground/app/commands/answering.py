@@ -166,16 +166,44 @@ def check_vlm(*, options: "SceneOptions") -> None:
 @with_scene_options(only=("models",))
 @with_source_options()
 def list_objects(
-    scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any], options: "SceneOptions"
+    scan: ScanPath,
+    min_score: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SCORE", help="Leave out those that score less.")
+    ] = 0,
+    by_kind: Annotated[bool, typer.Option("--counts", help="Print how many of each kind.")] = False,
+    as_json: AsJson = False,
+    table: Annotated[
+        Path | None, typer.Option("--csv", metavar="OUT.csv", help="Save them as a table.")
+    ] = None,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw a labelled plan.")
+    ] = None,
+    *,
+    source: dict[str, Any],
+    options: "SceneOptions",
 ) -> None:
     """List the objects in a scan. With --json, the output is an objects.json."""
+    from pruneground.answers.inventory import counts
     from pruneground.answers.result import object_list
+    from pruneground.app import saving
 
+    saving.planned(table, 1, saving.TABLE_SUFFIXES, _inputs(scan, source))
+    saving.planned(picture, 1, saving.PICTURE_SUFFIXES, _inputs(scan, source))
     scene = _open(scan, source, options)
+    matches = [match for match in scene.objects if match.score >= min_score]
+    if picture:
+        saving.save_picture(scene.plan(matches), picture)
+    if table:
+        saving.save_table(matches, table)
     if as_json:
-        terminal.print_json(object_list(scene.objects, scene.prepared.frame))
+        terminal.print_json(
+            counts(matches) if by_kind else object_list(matches, scene.prepared.frame)
+        )
+    elif by_kind:
+        for label, count in counts(matches).items():
+            terminal.say(f"{count:4} {label}")
     else:
-        terminal.print_matches(scene.objects, scene.prepared.frame)
+        terminal.print_matches(matches, scene.prepared.frame)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The built-in detector: patches, a tree of merges, and a consistent choice among its nodes."""
+"""The built-in detector: patches vote for boxes, and the judge turns each into an object."""
 
 from dataclasses import dataclass, replace
 
@@ -6,21 +6,16 @@ import numpy as np
 
 from pruneground.base.models import Models
 from pruneground.base.progress import Progress, silent
-from pruneground.geometry.arrays import Floats, Ints, group_rows, sigmoid, softmax, spread_sample
+from pruneground.geometry.arrays import Floats, spread_sample
 from pruneground.geometry.box import Box
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
-from pruneground.geometry.surface import Surface, thin
-from pruneground.perception.detection.merging import Candidates, merge
-from pruneground.perception.detection.naming import guess, with_label
-from pruneground.perception.detection.patches import Patches, describe_patches, network_inputs
+from pruneground.perception.detection.claims import Claim, claims, seeds
+from pruneground.perception.detection.judging import Reading
+from pruneground.perception.detection.naming import agreed, guess, with_label
 
-_LEAST_QUALITY = 0.08
-_SAME_SURFACE = 0.7  # overlap at which one candidate rules out another of any kind
-_SAME_KIND = 0.9  # how much of its score a nested candidate of the same kind loses
-_NAMER_WEIGHT = 0.35
-_SHARPNESS = 0.9  # the networks are surer on their training rooms than they should be
+_SLACK = 0.02  # metres beyond the judge's box, past which a point is another object's
 
 
 @dataclass(frozen=True)
@@ -33,67 +28,36 @@ class BuiltinDetector:
 
     def detect(self, scan: Scan) -> list[SceneObject]:
         """Return the objects, surest first."""
-        self.progress("Fitting surfaces", 0.2)
-        surface = thin(scan)
-        self.progress("Cutting patches", 0.4)
-        patches, patch_of_voxel = describe_patches(surface)
-        self.progress("Merging patches into objects", 0.6)
-        states, votes, affinities = self.models.network("segmenter")(network_inputs(patches))
-        candidates = merge(patches, sigmoid(affinities))
-        inputs = {"states": states, "votes": votes, "areas": patches.areas}
-        quality_logits, label_logits = self.models.network("judge")(inputs | candidates._asdict())
-        chosen = _choose(patches, candidates, sigmoid(quality_logits), softmax(label_logits))
+        self.progress("Reading surfaces", 0.2)
+        reading = Reading(scan, self.models)
+        self.progress("Finding objects", 0.6)
+        patches = reading.patches
+        found = [*claims(reading.of_seeds(seeds(reading.votes, reading.merits)), patches.areas)]
 
         self.progress("Naming objects", 0.8)
-        rows, starts = group_rows(patch_of_voxel[surface.voxel_of_point])
         objects, leans = [], []
-        for number, node in enumerate(chosen):
-            members = candidates.order[slice(*candidates.spans[node])]
-            own = np.sort(np.concatenate([rows[starts[p] : starts[p + 1]] for p in members]))
-            objects.append(_measure(number, chosen[node], scan, own, surface))
-            middle = np.average(patches.centers[members], axis=0, weights=patches.areas[members])
-            leans.append(objects[-1].box.lean(middle))
+        for number, claim in enumerate(found):
+            objects.append(measured(number, claim, scan, reading))
+            centers, areas = patches.centers[claim.patches], patches.areas[claim.patches]
+            leans.append(objects[-1].box.lean(areas @ centers / areas.sum()).clip(-0.5, 0.5))
         by_box, facings = guess(Layout.of(objects), self.models, np.array(leans), self.fold)
-        labels = self.models.network("judge").metadata["labels"]
-        logits = label_logits[list(chosen)]
-        if self.models.network("namer").metadata["labels"] == labels:
-            logits = logits * (1 - _NAMER_WEIGHT) + np.log(by_box) * _NAMER_WEIGHT
-        chances = softmax(logits * _SHARPNESS)
+        chances = agreed(np.array([claim.labels for claim in found]), by_box, self.models)
         return [
-            replace(with_label(item, row, labels), facing=facing)
+            replace(with_label(item, row, reading.labels), facing=facing)
             for item, row, facing in zip(objects, chances, facings, strict=True)
         ]
 
 
-def _choose(
-    patches: Patches, candidates: Candidates, qualities: Floats, kinds: Floats
-) -> dict[int, float]:
-    """Take candidates from the best down, with their scores. Each one taken weakens its repeats.
-
-    A candidate repeats another that covers the same surface, or that holds it or is held by it and
-    is of the same kind. So a chair's back gives way to the chair, but a pillow stays on its bed.
-    """
-    nodes = np.flatnonzero(qualities >= qualities.max().clip(max=_LEAST_QUALITY))
-    running = np.r_[0, np.cumsum(patches.areas[candidates.order], dtype=np.float64)]
-    starts, ends = running[candidates.spans[nodes]].T
-    areas, scores, roots = ends - starts, qualities[nodes], np.sqrt(kinds[nodes])
-    chosen: dict[int, float] = {}
-    while scores[best := scores.argmax()] >= _LEAST_QUALITY or not chosen:
-        chosen[int(nodes[best])] = float(scores[best])
-        nested = np.flatnonzero(np.minimum(ends, ends[best]) > np.maximum(starts, starts[best]))
-        overlap = np.minimum(areas[nested], areas[best]) / np.maximum(areas[nested], areas[best])
-        alike = roots[nested] @ roots[best]
-        distinct = np.sqrt(np.maximum(1 - overlap / _SAME_SURFACE, 0))
-        scores[nested] *= distinct * (1 - _SAME_KIND * alike)
-    return chosen
-
-
-def _measure(number: int, quality: float, scan: Scan, rows: Ints, surface: Surface) -> SceneObject:
-    points = scan.xyz[rows]
-    box = Box.upright_around(points)
-    rgb = scan.rgb[rows].mean(axis=0) if scan.rgb is not None and surface.has_colour else None
+def measured(number: int | str, claim: Claim, scan: Scan, reading: Reading) -> SceneObject:
+    """Return an unnamed object. A patch may run on into a neighbour, so its box trims it."""
+    rows = reading.rows_of(claim.patches)
+    points, (low, high) = scan.xyz[rows], claim.corners.reshape(2, 3)
+    if (inside := ((points > low - _SLACK) & (points < high + _SLACK)).all(axis=1)).mean() > 0.3:
+        rows, points = rows[inside], points[inside]
+    box, has_colour = Box.upright_around(points), reading.surface.has_colour
+    rgb = scan.rgb[rows].mean(axis=0) if scan.rgb is not None and has_colour else None
     return SceneObject(
-        number, None, box, quality, rgb, rows=rows, squareness=_squareness(points, box)
+        number, None, box, claim.score, rgb, rows=rows, squareness=_squareness(points, box)
     )
 
 

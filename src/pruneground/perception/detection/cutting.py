@@ -7,12 +7,12 @@ from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.surface import Surface
 
 LINKS = 8  # nearest neighbours that count as touching
-_LONGEST_LINK = 0.12  # metres
+_LONGEST_LINK, _LONGEST_SPARSE_LINK = 0.12, 0.4  # metres
 _COLOUR_WEIGHT = 0.6
 _TOLERANCE = 0.3
 _SMALLEST = 6  # voxels
 # Without a cap, a door or a picture would vanish into one patch with its wall.
-_WIDEST = 0.7  # metres
+_WIDEST = 23  # voxels
 
 
 def cut(surface: Surface) -> tuple[Ints, Floats]:
@@ -21,9 +21,12 @@ def cut(surface: Surface) -> tuple[Ints, Floats]:
     costs = (changes @ np.array([1, 0.3, _COLOUR_WEIGHT], np.float32)).ravel()
     # 16-bit keys get NumPy's radix sort.
     order = np.argsort((np.sqrt(costs / 4) * 65535).astype(np.uint16), kind="stable")
-    order = order[surface.distances[:, :LINKS].ravel()[order] < _LONGEST_LINK]
+    longest = np.clip(1.6 * surface.distances[:, 3:4], _LONGEST_LINK, _LONGEST_SPARSE_LINK)
+    order = order[(surface.distances[:, :LINKS] < longest).ravel()[order]]
     ends = surface.neighbours[:, :LINKS].ravel()[order]
-    roots = _join(order // LINKS, ends, costs[order], surface.xyz.copy(), surface.xyz.copy())
+    # In a sparse scan, a few points are all that there is of a small thing.
+    weights = np.clip(surface.areas / 0.003, 1, 2)
+    roots = _join(order // LINKS, ends, costs[order], surface.xyz / surface.voxel, weights)
     return np.unique(roots, return_inverse=True)[1], changes
 
 
@@ -48,7 +51,7 @@ def _link_changes(xyz: Floats, normals: Floats, rgb: Floats, neighbours: Ints) -
 
 
 @njit(cache=True, nogil=True)
-def find_root(parents: Ints, node: int) -> int:
+def _root(parents: Ints, node: int) -> int:
     """Follow a union-find forest to the root, shortening the path."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -57,13 +60,12 @@ def find_root(parents: Ints, node: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _join(starts: Ints, ends: Ints, costs: Floats, low: Floats, high: Floats) -> Ints:
-    parents = np.arange(len(low))
-    sizes = np.ones(len(low), np.int64)
+def _join(starts: Ints, ends: Ints, costs: Floats, low: Floats, sizes: Floats) -> Ints:
+    parents, high = np.arange(len(low)), low.copy()
     limits = np.full(len(low), _TOLERANCE)
     for absorbing_crumbs in range(2):
         for link in range(len(costs)):
-            one, other = find_root(parents, starts[link]), find_root(parents, ends[link])
+            one, other = _root(parents, starts[link]), _root(parents, ends[link])
             if one == other:
                 continue
             if absorbing_crumbs:
@@ -84,5 +86,5 @@ def _join(starts: Ints, ends: Ints, costs: Floats, low: Floats, high: Floats) ->
                 low[one, axis] = min(low[one, axis], low[other, axis])
                 high[one, axis] = max(high[one, axis], high[other, axis])
     for node in range(len(parents)):
-        parents[node] = find_root(parents, node)
+        parents[node] = _root(parents, node)
     return parents

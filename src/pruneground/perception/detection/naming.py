@@ -1,6 +1,6 @@
 """Name boxes, and guess their fronts, from their size, height, colour and neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from pruneground.perception.detection.uncertainty import as_guesses
 _NEAREST, _ALIKE, _BULKIEST = 10, 2, 2  # the other boxes that each box is compared with
 _FACED = 6  # of the nearest, those that help to tell its front
 _LEAST_CHANCE = 0.002
+_NAMER_WEIGHT = 0.35  # beside the judge
+_SHARPNESS = 0.9  # the networks are surer on their training rooms than they should be
 _LONE_SHARPNESS = 0.8  # one member is surer than it should be
 
 
@@ -108,21 +110,45 @@ def guess(
     return softmax(np.log(chances[fold - 1] + 1e-9) * _LONE_SHARPNESS), fronts[fold - 1] @ SIDES
 
 
+def agreed(logits: Floats, by_box: Floats, models: Models) -> Floats:
+    """Return each label's chance, from the judge's logits and the namer's chances."""
+    seen, named = (models.network(name).metadata["labels"] for name in ("judge", "namer"))
+    columns = {label: column for column, label in enumerate(named)}
+    # To the namer, what it has no word for is an "object".
+    logs = np.log(by_box[:, [columns.get(label, 0) for label in seen]] + 1e-3)
+    return softmax((logits * (1 - _NAMER_WEIGHT) + logs * _NAMER_WEIGHT) * _SHARPNESS)
+
+
 def with_label(item: SceneObject, chances: Floats, labels: Sequence[str]) -> SceneObject:
     """Return the object with these chances of each label, leaving out the negligible ones."""
-    likely = [n for n in np.argsort(-chances) if chances[n] >= min(_LEAST_CHANCE, chances.max())]
-    guesses = {labels[n]: round(float(chances[n]), 4) for n in likely}
+    likely = np.argsort(-chances)[: max((chances >= _LEAST_CHANCE).sum(), 1)].tolist()
+    guesses = dict(
+        zip(
+            (labels[n] for n in likely),
+            chances[likely].astype(float).round(4).tolist(),
+            strict=True,
+        )
+    )
     return replace(item, label=labels[likely[0]], label_probabilities=guesses)
 
 
-def completed(objects: Sequence[SceneObject], models: Models) -> tuple[SceneObject, ...]:
-    """Give another detector's objects the labels and fronts that they lack."""
+def completed(
+    objects: Sequence[SceneObject], models: Models, looks: Mapping[int | str, Floats]
+) -> tuple[SceneObject, ...]:
+    """Give another detector's objects the labels and fronts that they lack.
+
+    `looks` are the judge's logits, by id, for those whose points it has seen.
+    """
     if not objects:
         return ()
     labels, done = models.network("namer").metadata["labels"], []
     guesses, facings = guess(Layout.of(objects), models)
     for item, chances, facing in zip(objects, guesses, facings, strict=True):
-        named = item if item.label else with_label(item, chances, labels)
+        if item.id in looks:
+            seen = agreed(looks[item.id][None], chances[None], models)[0]
+            named = with_label(item, seen, models.network("judge").metadata["labels"])
+        else:
+            named = item if item.label else with_label(item, chances, labels)
         done.append(named if item.facing is not None else replace(named, facing=facing))
     if (guessed := as_guesses(stated := Layout.of(done), guesses, labels)) is stated:
         return tuple(done)

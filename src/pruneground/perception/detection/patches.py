@@ -1,5 +1,6 @@
 """Describe a scan as a graph of patches: what the segmenting network reads."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy.spatial import cKDTree
 
 from pruneground.base.threads import thread_count
 from pruneground.geometry.arrays import Floats, Ints, bounds, group_means, group_rows
-from pruneground.geometry.surface import Surface
+from pruneground.geometry.scan import Scan
+from pruneground.geometry.surface import VOXEL, Surface, thin
 from pruneground.perception.detection.cutting import LINKS, cut
 
 TOUCHING = 12
 NEARBY = 192
+CLOSE_VOXEL, CLOSE_MARGIN = 0.02, 0.4  # metres, of a second look and around its object
+_NOISY = 0.035  # the roughness of the smoothest third of a scan
 _COLUMN_WIDTH = 0.1  # metres
 _COLUMN_LEVELS = np.array([0.08, 0.3, 0.55, 0.8, 1.05, 1.4, 1.8, 2.2])
 
@@ -27,7 +31,8 @@ class Patches(NamedTuple):
         facings: (P, 3, 3) mean outer product of the normals, which ignores their signs.
         areas: (P,) in square metres.
         colours: (P, 5) mean colour, its deviation, and 1; all 0 in a scan without colour.
-        settings: (P, 20) roughness, distance to the scan's edge, and what is above and below.
+        settings: (P, 22) roughness, the voxels' size and spacing, distance to the scan's edge, and
+            what is above and below.
         touching: (P, TOUCHING) adjacent patches, then the nearest others.
         seams: (P, TOUCHING, 5) for each of those: links, and their mean bend, step, colour
             change and length.
@@ -45,6 +50,21 @@ class Patches(NamedTuple):
     touching: Ints
     seams: Floats
     nearby: Ints
+
+
+def surface_of(scan: Scan, voxel: float = VOXEL) -> Surface:
+    """Thin a scan. If noise makes its surfaces several voxels thick, flatten them."""
+    surface = thin(scan, voxel)
+    for _ in range(2):
+        is_dense = np.median(surface.distances[:, -1]) < 3 * voxel
+        if not is_dense or np.quantile(surface.roughness, 0.33) < _NOISY:
+            break
+        xyz = (surface.xyz + surface.xyz[surface.neighbours].sum(axis=1)) / (
+            surface.neighbours.shape[1] + 1
+        )
+        flatter = thin(Scan(xyz, (surface.rgb * 255).round().astype(np.uint8)), voxel)
+        surface = replace(flatter, voxel_of_point=flatter.voxel_of_point[surface.voxel_of_point])
+    return surface
 
 
 def describe_patches(surface: Surface) -> tuple[Patches, Ints]:
@@ -67,6 +87,8 @@ def describe_patches(surface: Surface) -> tuple[Patches, Ints]:
     to_edge = np.minimum(centers[:, :2] - low, high - centers[:, :2]).min(axis=1)
     setting = np.c_[
         np.sqrt(group_means(patch_of, np.abs(surface.roughness)[:, None])) * 4,
+        np.full(len(centers), np.log(surface.voxel / VOXEL) * 3),
+        np.log(group_means(patch_of, surface.distances[:, 3:4]) / surface.voxel + 0.1),
         np.minimum(to_edge, 1.5),
         _columns(surface.xyz, centers),
     ]
@@ -126,9 +148,14 @@ def _columns(xyz: Floats, centers: Floats) -> Floats:
     return np.c_[around[:, 2:-2, 2:-2].mean(axis=(1, 2)) * 2, around.mean(axis=(1, 2)) * 3]
 
 
-def network_inputs(patches: Patches, shift: int = 0) -> dict[str, Any]:
-    """Return the segmenter's inputs. Training varies `shift`, to see other distant patches."""
+def network_inputs(patches: Patches) -> dict[str, Any]:
+    """Return the segmenter's inputs for one scan."""
     inputs = patches._asdict()
-    nearby = inputs.pop("nearby")
-    around = np.stack([nearby[:, shift % 3 : 48 : 3], nearby[:, shift % 12 :: 12]])
-    return inputs | {"around": around.astype(np.int64)}
+    around = np.stack([inputs["nearby"][:, columns] for columns in spread_columns(0)])
+    del inputs["nearby"]
+    return inputs | {"around": around, "members": np.ones((len(patches.areas), 1), np.float32)}
+
+
+def spread_columns(shift: int) -> tuple[slice, slice]:
+    """Return which `nearby` patches are read at middle and long range. Training varies `shift`."""
+    return slice(shift % 3, 48, 3), slice(shift % 12, None, 12)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pruneground.base.errors import InputError
 from pruneground.formats import read_scan
-from pruneground.geometry.arrays import Ints
+from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.research.evaluation.downloads import Downloads
@@ -43,6 +43,11 @@ class Dataset:
     def poses(self) -> Mapping[str, dict[int | str, Pose]]:
         """The pose of each true object, by scene and then by id."""
         return self._files.poses
+
+    @property
+    def palettes(self) -> Mapping[str, dict[int, Floats]]:
+        """Objects' main colours from 0 to 1, each with its share, where they are known."""
+        return self._files.palettes
 
     @property
     def notes(self) -> Sequence[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pruneground.base.errors import InputError
 from pruneground.formats.reading import read_text
+from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
 from pruneground.research.evaluation.official_sentences import (
     read_classes,
@@ -70,6 +71,10 @@ class Downloads:
         return self._scans[scene].mesh if folder == "scans" else None
 
     def detections(self) -> dict[str, dict[str, list[SceneObject]]]:
+        return {}
+
+    @property
+    def palettes(self) -> dict[str, dict[int, Floats]]:
         return {}
 
     def phrases(self) -> list[tuple[str, int, list[str]]]:

@@ -47,6 +47,9 @@ class Files(Protocol):
     def poses(self) -> Mapping[str, dict[int | str, Pose]]: ...
 
     @property
+    def palettes(self) -> Mapping[str, dict[int, Floats]]: ...
+
+    @property
     def sentences(self) -> Sequence[Sentence]: ...
 
     @property

@@ -12,6 +12,7 @@ import numpy as np
 
 from pruneground.base.errors import InputError
 from pruneground.formats.objects_json import object_from_fields
+from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
 from pruneground.research.evaluation.records import Pose, Sentence
 
@@ -40,6 +41,16 @@ class Tables:
         for scene, identifier, pose in self._table("objects", entry):
             poses.setdefault(scene, {})[identifier] = pose
         return poses
+
+    @cached_property
+    def palettes(self) -> dict[str, dict[int, Floats]]:
+        def entry(row: dict[str, Any]) -> tuple[str, int, Floats]:
+            return row["scene"], row["id"], np.c_[np.divide(row["rgb"], 255), row["weights"]]
+
+        palettes: dict[str, dict[int, Floats]] = {}
+        for scene, identifier, palette in self._table("object_colours", entry, optional=True):
+            palettes.setdefault(scene, {})[identifier] = palette
+        return palettes
 
     @cached_property
     def sentences(self) -> list[Sentence]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import torch
@@ -19,8 +20,10 @@ from pruneground.research.synthetic.floor_plans import random_room
 from pruneground.research.training.captures import as_blocks, captured
 from pruneground.research.training.fitting import export, fit
 from pruneground.research.training.networks.aligner import Aligner
+from pruneground.research.training.rooms.furnishing import Furnisher, places_in
+from pruneground.research.training.rooms.stock import Stock, labelled_files, real_rooms
+from pruneground.research.training.rooms.things import gathered
 from pruneground.research.training.run import Run
-from pruneground.research.training.stock import Stock, labelled_files
 
 STEPS = 9000
 _BATCHES, _EXAMPLES_PER_BATCH = 50, 400  # that are made and saved together
@@ -70,8 +73,13 @@ def _rooms(data: Dataset, run: Run) -> list[Floats]:
         scan, instances = read_labelled(path)
         rooms.append((scan if instances is None else even_out(scan, instances, random)[0]).xyz)
     if labelled_files(data):
-        stock = Stock(data)
-        rooms += [stock.assemble(s, random)[0].xyz for s in scenes[1::2][: run.scaled(len(scenes))]]
+        furnisher = Furnisher(
+            Stock(own for room in real_rooms(data).values() for own in room), random
+        )
+        furnished = (furnisher.furnished(places_in(data, scene)) for scene in scenes[1::2])
+        rooms += [
+            gathered(own)[0] for own in islice(filter(None, furnished), run.scaled(len(scenes)))
+        ]
     rooms += [as_blocks(data.objects[s], random) for s in scenes[::16][: run.scaled(len(scenes))]]
     rooms += [random_room(n).scan(spacing=0.03)[0].xyz for n in range(run.scaled(50))]
     sampled = (spread_sample(xyz, _ROOM_POINTS) for xyz in rooms)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pruneground.language.lexicon import Lexicon, usual_name
 from pruneground.language.words import noun_key, tokenize
 from pruneground.research.evaluation.dataset import Dataset
-from pruneground.research.training.labelled_scans import common_labels
+from pruneground.research.training.labels import common_labels
 
 _LEAST_ROOMS = 3
 _LEAST_FIT = 0.1

@@ -83,8 +83,10 @@ def mean_losses(members: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     return {key: torch.stack([m[key] for m in members if key in m]).mean() for key in keys}
 
 
-def half_precision() -> torch.autocast:
-    """Compute in bfloat16 on a CPU that has instructions for it, which is much faster."""
+def half_precision(device: str = "cpu") -> torch.autocast:
+    """Compute in bfloat16 on a device that has instructions for it, which is much faster."""
+    if device == "cuda":
+        return torch.autocast(device, torch.bfloat16, torch.cuda.is_bf16_supported(False))
     return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 

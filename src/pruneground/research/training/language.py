@@ -23,7 +23,7 @@ from pruneground.research.training.batches import Batches, fastest_device
 from pruneground.research.training.calibration import batch_of_one, calibrate, questions
 from pruneground.research.training.examples import Example, Examples
 from pruneground.research.training.fitting import export, fit, half_precision, padded
-from pruneground.research.training.labelled_scans import common_labels
+from pruneground.research.training.labels import common_labels
 from pruneground.research.training.lessons import Lesson
 from pruneground.research.training.networks.scorer import Scorer
 from pruneground.research.training.observations import Observations

@@ -19,7 +19,7 @@ from pruneground.research.training.disturbances import (
     without_colour,
 )
 from pruneground.research.training.fitting import export, fit, mean_losses, tensors
-from pruneground.research.training.labelled_scans import common_labels, label_numbers
+from pruneground.research.training.labels import common_labels, label_numbers
 from pruneground.research.training.networks.namer import Namer, Namers
 from pruneground.research.training.run import Run
 

@@ -1,8 +1,10 @@
-"""The training rooms as the scorer will meet them: labelled, unlabelled, detected or perceived."""
+"""The training rooms as the scorer will meet them: as lists of boxes, or as perceived."""
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +12,28 @@ import numpy as np
 from pruneground.base.errors import InputError
 from pruneground.base.models import Models
 from pruneground.base.output import replacing
+from pruneground.base.threads import in_parallel
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import iou
 from pruneground.geometry.layout import Layout
+from pruneground.geometry.scan import Scan
 from pruneground.perception import cache
 from pruneground.perception.detection.builtin import BuiltinDetector
-from pruneground.perception.detection.naming import guess
+from pruneground.perception.detection.judging import GIVEN, Reading
+from pruneground.perception.detection.naming import agreed, guess
 from pruneground.perception.detection.uncertainty import as_guesses
 from pruneground.perception.preparing import prepare_scan
 from pruneground.research.evaluation.dataset import Dataset, fold_of
 from pruneground.research.evaluation.outcomes import LOOSE
-from pruneground.research.evaluation.shapes import paint
 from pruneground.research.training import disturbances
-from pruneground.research.training.labelled_scans import label_numbers
+from pruneground.research.training.labels import label_numbers
+from pruneground.research.training.rooms.drawing import Rooms
+from pruneground.research.training.rooms.stock import labelled_files
 from pruneground.research.training.run import Run
-from pruneground.research.training.stock import Stock, labelled_files
 
-_PERCEIVED_ROOMS = 400
+_PERCEIVED_ROOMS = 640
 _MOST_PERCEIVED = 120  # objects in a room; a briefly trained detector finds thousands
-_LISTS = {"labelled": 0.68, "unlabelled": 0.16, "detected": 0.16}
+_LISTS = {"labelled": 0.58, "unlabelled": 0.1, "scanned": 0.17, "detected": 0.15}
 
 
 class Observation(NamedTuple):
@@ -56,10 +61,20 @@ class Observations:
         spoken_of = Counter(s.scene for s in data.sentences("train") if not s.relation)
         scenes = [scene for scene, _ in spoken_of.most_common() if scene in self._true]
         scenes = scenes[: run.scaled(_PERCEIVED_ROOMS)] if labelled_files(data) else []
-        self._perceived = {}
-        for number, scene in enumerate(scenes):
-            run.progress("Perceiving rooms", number / len(scenes))
-            self._perceived[scene] = self._perceive(scene, run)
+        self._perceived: dict[str, Observation] = {}
+        self._looks: dict[str, Floats] = {}
+        rooms, begun = lru_cache(1)(lambda: Rooms(data, run)), Lock()
+
+        def perceive(scene: str) -> None:
+            if not (path := run.work / f"perceived-{scene}.msgpack").exists():
+                with begun:
+                    source = rooms()
+                self._perceive(scene, source, path)
+            self._looks[scene] = np.load(path.with_suffix(".npy"))
+            self._perceived[scene] = self._observation(scene, path)
+            run.progress("Perceiving rooms", len(self._perceived) / len(scenes))
+
+        in_parallel(perceive, scenes)
 
     def true(self, scene: str, random: np.random.Generator) -> Layout:
         """Return the true boxes and labels, with fronts as guessed with points or without."""
@@ -86,10 +101,13 @@ class Observations:
             return self._detected(scene, true, kept, random)
         rows = np.flatnonzero(kept)
         layout = disturbances.jitter(true.select(rows), random, 0.01)
-        if way != "unlabelled":
+        if way == "labelled":
             return Observation(layout, rows)
-        chances = self._guesses[scene][rows]
-        return Observation(replace(layout, names=self._labels, label_probabilities=chances), rows)
+        names, chances = self._labels, self._guesses[scene][rows]
+        if way == "scanned" and scene in self._looks:
+            names = tuple(self._models.network("judge").metadata["labels"])
+            chances = agreed(self._looks[scene][rows], chances, self._models)
+        return Observation(replace(layout, names=names, label_probabilities=chances), rows)
 
     def _detected(
         self, scene: str, true: Layout, kept: Mask, random: np.random.Generator
@@ -113,18 +131,22 @@ class Observations:
         layout = replace(layout, names=self._labels, label_probabilities=stated, scores=scores)
         return Observation(as_guesses(layout, guesses, self._labels), np.where(extra, -1, rows))
 
-    def _perceive(self, scene: str, run: Run) -> Observation:
-        """Run the detector on the room, newly furnished with real objects' points."""
-        path, objects = run.work / f"perceived-{scene}.msgpack", self._data.objects[scene]
-        if not path.exists():
-            random = np.random.default_rng(list(scene.encode()))
-            scan = paint(*self._stock.assemble(scene, random), objects, random)
-            detector = BuiltinDetector(self._models, fold=fold_of(scene))
-            prepared_room = prepare_scan(
-                scan, self._models, detector=detector, up="z", unit="m", one_room=True
-            )
-            with replacing(path) as file:
-                file.write(cache.packed(prepared_room))
+    def _perceive(self, scene: str, rooms: Rooms, path: Path) -> None:
+        """Furnish the room anew. Save what the detector finds, and how the true boxes look."""
+        room = rooms.refurnished(scene, np.random.default_rng(list(scene.encode())))
+        scan, true = Scan.from_arrays(room.xyz, room.rgb.clip(0, 1)), self._true[scene][0]
+        hints = np.full(len(true), GIVEN)
+        looks = Reading(scan, self._models).of_boxes(np.c_[true.low, true.high], hints).labels
+        with replacing(path.with_suffix(".npy")) as file:
+            np.save(file, looks)
+        detector = BuiltinDetector(self._models, fold=fold_of(scene))
+        building = prepare_scan(
+            scan, self._models, detector=detector, up="z", unit="m", one_room=True
+        )
+        with replacing(path) as file:
+            file.write(cache.packed(building))
+
+    def _observation(self, scene: str, path: Path) -> Observation:
         if (building := cache.unpacked(path.read_bytes(), lambda unit: None)) is None:
             raise InputError(f"{path} is damaged; delete it")
         (prepared,) = building.rooms
@@ -136,10 +158,6 @@ class Observations:
         shows, seen = np.full(len(boxes), -1), overlaps.max(axis=0) >= LOOSE
         shows[overlaps.argmax(axis=0)[seen]] = np.flatnonzero(seen)
         return Observation(prepared.layout.select(np.arange(len(boxes))), shows)
-
-    @cached_property
-    def _stock(self) -> Stock:
-        return Stock(self._data)
 
 
 def _with_looks(layout: Layout, shows: Ints, true: Layout) -> Layout:

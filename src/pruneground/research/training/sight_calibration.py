@@ -19,7 +19,7 @@ from pruneground.perception.preparing import prepare_scan
 from pruneground.perception.sight.calibration import SIDES, Calibration
 from pruneground.research.evaluation.dataset import Dataset, read_labelled
 from pruneground.research.evaluation.records import room_of
-from pruneground.research.training.labelled_scans import common_labels, label_numbers
+from pruneground.research.training.labels import common_labels, label_numbers
 from pruneground.research.training.run import Run
 from pruneground.stages.builtin.embeddings import Embeddings
 

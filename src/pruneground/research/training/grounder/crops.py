@@ -29,7 +29,7 @@ from pruneground.language.parser import Parser
 from pruneground.research.evaluation.dataset import Dataset, read_labelled
 from pruneground.research.evaluation.shapes import even_out, paint
 from pruneground.research.training.grounder.recipes import Recipe
-from pruneground.research.training.labelled_scans import owners_from_boxes
+from pruneground.research.training.rooms.stock import owners_from_boxes
 from pruneground.research.training.sentences.generator import generate
 from pruneground.scene import Scene
 from pruneground.stages.options import SceneOptions

@@ -1,4 +1,4 @@
-"""The networks that read a graph of patches and judge the candidates merged from it."""
+"""The network that reads a graph of patches."""
 
 import torch
 from torch import Tensor, nn
@@ -9,33 +9,30 @@ from pruneground.research.training.networks.layers import (
     colour_features,
     mlp,
     soft_log,
-    take,
 )
 
-_PATCH_FEATURES = 50
+WIDTH = 96
+_PATCH_FEATURES = 52
 _PAIR_FEATURES = 16
 _SEAM_FEATURES = 6
 
 
 class Segmenter(nn.Module):
-    """Gives each patch a state, a vote for its object's centre, and affinities to others."""
+    """Gives each patch a state, and lets it vote for its object's box."""
 
     # Which neighbourhood each layer reads: touching, middle range or long range.
     RANGES = (0, 1, 0, 2, 1, 0, 1, 0)
 
-    def __init__(self, width: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.embed = mlp(_PATCH_FEATURES, width, width)
+        self.embed = mlp(_PATCH_FEATURES, WIDTH, WIDTH)
         pair_widths = (_PAIR_FEATURES + _SEAM_FEATURES, _PAIR_FEATURES, _PAIR_FEATURES)
         self.pairs = nn.ModuleList(mlp(inputs, 32, 32) for inputs in pair_widths)
         self.kernels = nn.ModuleList(nn.Linear(32, KERNELS) for _ in self.RANGES)
-        self.layers = nn.ModuleList(Convolution(width) for _ in self.RANGES)
-        self.room = mlp(width, width, width)
-        self.norm = nn.LayerNorm(width)
-        self.vote = mlp(width, 64, 3)
-        self.ends = nn.Linear(width, 2 * 48)
-        self.seam = nn.Linear(32 + 4, 48)
-        self.affinity = nn.Sequential(nn.ReLU(), mlp(48, 32, 1))
+        self.layers = nn.ModuleList(Convolution(WIDTH) for _ in self.RANGES)
+        self.room = mlp(WIDTH, WIDTH, WIDTH)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.vote = mlp(WIDTH, WIDTH, 7)
 
     def forward(
         self,
@@ -50,8 +47,12 @@ class Segmenter(nn.Module):
         touching: Tensor,
         seams: Tensor,
         around: Tensor,
+        members: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return (P, width) states, (P, 3) votes and (P, TOUCHING) affinity logits."""
+        """Return (P, WIDTH) states, (P, 6) corners of the voted boxes, and logits of their merit.
+
+        `members` is (P, rooms), and marks the room that each patch is in.
+        """
         colour = colour_features(colours[:, :3]) * colours[:, 4:]
         size = areas[:, None].log() / 2 + 2
         thickness = (spreads * facings).sum((1, 2))[:, None]
@@ -67,7 +68,8 @@ class Segmenter(nn.Module):
             colours[:, 3:] * colours.new_tensor([10, 1]),
             settings,
         ]
-        states = self.embed(torch.cat([*own, facings.square().sum((1, 2))[:, None] * 2 - 1], 1))
+        flatness = facings.square().sum((1, 2))[:, None] * 2 - 1
+        states = self.embed(torch.cat([*own, flatness], 1)).float()
 
         seam = torch.cat(
             [soft_log(seams[..., :1], 2), seams[..., :1].sign(), seams[..., 1:] * 5], -1
@@ -78,23 +80,20 @@ class Segmenter(nn.Module):
         pairs[0] = torch.cat([pairs[0], seam], -1)
         pairs = [embed(pair).relu() for embed, pair in zip(self.pairs, pairs, strict=True)]
 
-        weights = areas.sqrt()[:, None] / areas.sqrt().sum()
+        weights = members * areas.sqrt()[:, None]
+        weights = (weights / weights.sum(0)).T
         for depth, (reach, kernel, layer) in enumerate(
             zip(self.RANGES, self.kernels, self.layers, strict=True)
         ):
             states = layer(states, neighbours[reach], kernel(pairs[reach]).transpose(1, 2) / 4)
             if depth == len(self.RANGES) // 2:
-                states = states + self.room((self.norm(states) * weights).sum(0))
+                states = states + members @ self.room(weights @ self.norm(states))
         states = self.norm(states)
 
-        votes = centers + self.vote(states) / 2
-        apart = (take(votes.detach(), touching) - votes.detach()[:, None]).abs()
-        apart = soft_log(torch.cat([apart, apart.sum(-1, keepdim=True)], -1), 0.1)
-        ends = self.ends(states)
-        other = take(ends, touching)
-        joined = (ends[:, None, :48] - other[..., :48]).abs() + ends[:, None, 48:] + other[..., 48:]
-        logits = self.affinity(joined + self.seam(torch.cat([pairs[0], apart], -1)))
-        return states, votes, logits[..., 0]
+        reach, merit = self.vote(states).float().split([6, 1], 1)
+        # Most faces lie within millimetres of the patch's own, or a metre away.
+        reach = (reach.clamp(-1, 4).exp() - 1) * 0.15
+        return states, torch.cat([low - reach[:, :3], high + reach[:, 3:]], 1), merit[:, 0]
 
 
 def _upper(matrices: Tensor) -> Tensor:
@@ -127,57 +126,3 @@ def _pair_features(table: Tensor, neighbours: Tensor) -> Tensor:
         soft_log((offset[:2].square().sum(0, keepdim=True)).sqrt(), 0.1) - 1,
     ]
     return torch.cat(features).permute(1, 2, 0).contiguous()
-
-
-class Judge(nn.Module):
-    """Predicts how well each candidate matches a true object, and that object's label."""
-
-    def __init__(self, width: int, labels: int) -> None:
-        super().__init__()
-        self.pool = mlp(width, width, width)
-        self.shape = mlp(23, 64, width)
-        self.quality = mlp(2 * width, 128, 64, 1)
-        self.label = mlp(2 * width, 256, labels, dropout=0.1)
-
-    def forward(
-        self,
-        states: Tensor,
-        votes: Tensor,
-        areas: Tensor,
-        order: Tensor,
-        spans: Tensor,
-        corners: Tensor,
-        lifetimes: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """Return (C,) quality logits and (C, labels) label logits."""
-        weights = areas.sqrt()[:, None]
-        votes = votes.detach()
-        values = torch.cat([self.pool(states), votes, votes.square(), weights, 1 / weights], 1)
-        values = take(torch.cat([values * weights, weights], 1), order).double()
-        running = torch.cat([values[:1] * 0, values.cumsum(0)])
-        sums = (take(running, spans[:, 1]) - take(running, spans[:, 0])).float()
-        pooled, vote, vote_square = (sums[:, :-3] / sums[:, -1:]).split([states.shape[1], 3, 3], 1)
-
-        low, high = corners.unbind(1)
-        size = high - low
-        long, short = torch.maximum(size[:, 0], size[:, 1]), torch.minimum(size[:, 0], size[:, 1])
-        sides = torch.stack([long, short, size[:, 2]], 1)
-        shape = [
-            soft_log(sides, 0.05) - 2,
-            sides.clamp(max=4) - 0.7,
-            corners[:, :, 2].clamp(-0.3, 3) - 0.8,
-            soft_log(low[:, 2:], 0.05) - 1,
-            sums[:, -3:-1].clamp(min=1e-4).log() / 2,
-            soft_log((vote - (low + high) / 2).abs(), 0.05) - 1,
-            soft_log((vote_square - vote.square()).clamp(min=1e-6).sqrt(), 0.05) - 1,
-            lifetimes * 3 - 1.5,
-            (lifetimes[:, :1] - lifetimes[:, 1:]) * 4,
-            ((lifetimes + 0.01) / (1.01 - lifetimes)).log() / 2,
-            (
-                sums[:, -3:-2].clamp(min=1e-4)
-                / (sides[:, :1] + 0.03)
-                / (sides[:, 1:].sum(1, keepdim=True) + 0.03)
-            ).log(),
-        ]
-        joined = torch.cat([pooled, self.shape(torch.cat(shape, 1).detach())], 1)
-        return self.quality(joined)[:, 0], self.label(joined)

@@ -1,0 +1,1 @@
+"""Make endless labelled scans, from real objects and furniture models in real layouts."""
