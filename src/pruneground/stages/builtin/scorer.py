@@ -148,7 +148,7 @@ class Scorer:
         self, shortlist: Shortlist, targets: Ints, fits: Floats, viewpoint: Viewpoint | None
     ) -> _Judged:
         layout, parse, count = shortlist.layout, shortlist.parse, len(targets)
-        if not parse.has_conditions and (parse.wants_all or count == 1):
+        if not parse.has_conditions:  # a bare name gives no reason to prefer one of its bearers
             return _Judged(
                 targets, np.log(fits[0, targets, 0] + 1e-9), np.zeros(count), [{}] * count
             )
