@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 
+from pruneground import Region
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.experiments import run_experiments
 from pruneground.research.experiments.lab import Lab
@@ -45,6 +46,18 @@ def test_a_larger_region_keeps_more(results):
     none, built_in = rows(results, "vlms")
     assert none["Area kept, %"]["value"] == 100 > 2 * built_in["Area kept, %"]["value"]
     counts = [(row["Before"], row["After"]) for row in rows(results, "candidates")]
+    assert all(a >= b for a, b in counts)
+
+
+class Corner:
+    def prune(self, scan, query):
+        return Region.over(scan.room.low, scan.room.low + 0.5, scan.room)
+
+
+def test_rivals_outside_the_region_are_not_counted(downloads, tmp_path):
+    options = {"pruner": Corner(), "safeguards": False}
+    [*run_experiments(Lab(Dataset(downloads[0]), tmp_path, options, limit=6), ["candidates"])]
+    counts = [(row["Before"], row["After"]) for row in rows(tmp_path, "candidates")]
     assert all(a >= b for a, b in counts) and any(a > b for a, b in counts)
 
 
