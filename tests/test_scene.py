@@ -133,3 +133,9 @@ def test_a_real_scan(shared_data):
     scene = pruneground.load(shared_data / "scans" / "val" / "scene0011_00.ply")
     (match,) = scene.ground("the chair closest to the tv").meant
     assert np.allclose(match.aabb.center, [-0.19, -2.0, 0.51], atol=0.15)
+
+
+@pytest.mark.parametrize("name", ["pruner", "reformulator", "vlm_rewrite", "grounder_precision"])
+def test_an_unknown_choice_is_refused(scene, name):
+    with pytest.raises(InputError, match=f"{name} must be one of"):
+        Scene(scene.prepared, **{name: "bogus"})

@@ -78,7 +78,8 @@ def with_defaults(group: Any, options: Mapping[str, Any]) -> Any:
     if unknown := without(group, options):
         raise TypeError(f"unexpected keyword argument {next(iter(unknown))!r}")
     for name, option in declared(group).items():
-        choices = get_args(option.typed_as) if get_origin(option.typed_as) is Literal else ()
+        kind = getattr(option.typed_as, "__value__", option.typed_as)  # of a `type` alias
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
         if choices and isinstance(value := options.get(name), str) and value not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return {name: option.default for name, option in declared(group).items()} | dict(options)
