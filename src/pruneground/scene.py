@@ -141,10 +141,7 @@ class Scene:
         """
         parse, earlier = self._read(sentence, viewpoint, after)
         destination = self._answer(parse.destination, viewpoint) if parse.destination else None
-        if destination and parse.is_unnamed and not parse.has_conditions:
-            result = destination  # "this" is in the speaker's hand
-        else:
-            result = self._answer(parse, viewpoint)
+        result = destination if destination and parse.is_in_hand else self._answer(parse, viewpoint)
         follows = (*earlier.follows, earlier.query)[-MOST_EARLIER:] if earlier else ()
         return replace(result, destination=destination, follows=follows)
 
@@ -209,7 +206,7 @@ class Scene:
     ) -> Pruned:
         """Like `prune`, with whether the region holds a plausible target, and the notes."""
         each, (parse, _) = [], self._read(sentence, viewpoint, after)
-        if parse.destination and parse.is_unnamed and not parse.has_conditions:
+        if parse.destination and parse.is_in_hand:
             parse = parse.destination
         for (scan, _), query in self._queries(parse, viewpoint):
             found = bool(query.plausible.any()) and not parse.why_nothing_is_meant()
@@ -257,7 +254,8 @@ class Scene:
 
     def _queries(self, parse: Parse, speaker: Sequence[float] | None) -> list[tuple[Search, Query]]:
         speaker = self._options["viewpoint"] if speaker is None else speaker
-        return queries(self.building, self._scorer, parse, speaker)
+        renamer = getattr(self.grounder, "renamer", None)
+        return queries(self.building, self._scorer, parse, speaker, renamer and renamer.renamed)
 
     def _region(self, scan: PreparedScan, query: Query) -> Region:
         if self.pruner is None:

@@ -41,3 +41,19 @@ def test_statements_have_one_relation_each(parser):
         "the black chair is between the bed and the door",
         "the black chair is not under the window",
     )
+
+
+@pytest.mark.parametrize(
+    ("sentence", "target"),
+    [
+        ("the brown wooden kitchen cabinet unit under the sink", "kitchen cabinet"),
+        ("the round table top in the corner", "tabletop"),
+    ],
+)
+def test_an_idle_last_word_does_not_hide_the_name(parser, sentence, target):
+    assert parser.parse(sentence).target_name == target
+
+
+def test_an_l_shape_is_no_litre(parser):
+    assert not parser.parse("the kitchen counter is in an l shape.").target.measures
+    assert parser.parse("the 2 l bottle").target.measures

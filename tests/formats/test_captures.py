@@ -352,3 +352,14 @@ def test_nothing_beside_an_archive_is_read(studio, tmp_path):
     archive = shutil.make_archive(folder, "zip", folder)
     with pytest.raises(InputError, match="no file of intrinsics"), zipfile.ZipFile(archive) as file:
         studio.read(zipfile.Path(file))
+
+
+def test_a_captures_photographs_lie_where_its_points_do(studio, tmp_path):
+    scannet(studio, tmp_path)
+    scan = studio.read(tmp_path)
+    assert len(scan.photographs) > 1
+    for photograph in scan.photographs:
+        pixels, is_seen = photograph.places(scan.xyz)
+        across, down = pixels[is_seen].astype(int).T
+        errors = np.abs(photograph.rgb[down, across] - scan.rgb[is_seen].astype(int))
+        assert is_seen.mean() > 0.05 and np.median(errors.max(axis=1)) < 20

@@ -1,6 +1,7 @@
 """RGB-D frames, drawn from the generated room."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +11,12 @@ from scipy.spatial.transform import Rotation
 
 import pruneground
 from pruneground import InputError, Scene
+from pruneground.base.models import SHIPPED
 from pruneground.formats import read_scan
 from pruneground.formats.rgbd import parse_intrinsics, unprojected
+from pruneground.perception.sight.glossary import Glossary
 from pruneground.research.synthetic.rooms import demo_room
+from pruneground.stages.builtin import embeddings
 
 CAMERA = np.array([150.0, 152, 119.5, 89.5])
 MATRIX = [[150, 0, 119.5], [0, 152, 89.5], [0, 0, 1]]
@@ -143,3 +147,45 @@ def test_a_folder_is_grounded_and_a_lost_pose_is_skipped(frames, tmp_path):
     (tmp_path / "camera-intrinsics.txt").unlink()
     with pytest.raises(InputError, match="--intrinsics"):
         pruneground.load(tmp_path)
+
+
+def test_a_frames_photograph_shows_each_point_in_its_colour_and_nothing_behind(frames):
+    rgb, depth = frames[0]
+    larger = rgb.repeat(2, 0).repeat(2, 1)
+    points = Scene.from_rgbd(larger, depth, MATRIX).prepared.file_points
+    (photograph,) = points.photographs
+    pixels, is_seen = photograph.places(points.xyz)
+    across, down = pixels.astype(int).T
+    assert (photograph.rgb[down, across] == points.rgb).all() and is_seen.mean() > 0.9
+    assert photograph.places(points.xyz * 1.5)[1].mean() < 0.03
+    assert not photograph.places(-points.xyz)[1].any()
+
+
+@pytest.fixture
+def siglip(monkeypatch):
+    """Stands in for SigLIP: a red thing is a "zorblat", and any other a table."""
+    known = Glossary.read(SHIPPED / "glossary.npz")
+    zorblat, other = np.linalg.svd(known.vectors)[2][-2:]
+    table = known.vectors[known.names.index("table")]
+
+    def pictures(crops):
+        red, green, _ = np.array(crops, int).transpose(3, 0, 1, 2)
+        is_red = (red > 2.5 * green).mean(axis=(1, 2)) > 0.15
+        return np.where(is_red[:, None], zorblat * 0.15, table)
+
+    def phrases(texts):
+        return [zorblat if text == "zorblat" else other for text in texts]
+
+    encoder = SimpleNamespace(pictures=pictures, phrases=phrases)
+    monkeypatch.setattr(embeddings, "_shared_encoder", lambda model: encoder)
+
+
+def test_photographs_name_targets_and_anchors_and_overrule_the_detector(frames, siglip):
+    scene = Scene.from_rgbd(*frames[0], MATRIX, open_vocabulary=True, cache=False)
+    turn, position = POSES[0][:3, :3], POSES[0][:3, 3]
+    (match,) = scene.ground("the zorblat").meant
+    assert np.allclose(turn @ match.box.center + position, RED_CHAIR, atol=0.15)
+    beside = scene.ground("the table next to the zorblat")
+    assert beside.found and not beside.ignored and beside.matches[0].anchors[0].id == match.id
+    assert Scene.from_rgbd(*frames[0], MATRIX).ground("the chair").found
+    assert not scene.ground("the chair").found and not scene.ground("the quokka").found

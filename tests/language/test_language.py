@@ -59,3 +59,12 @@ def test_any_text_gets_an_answer_or_a_message(scene, text, viewpoint):
         ]
         assert all(0 <= score <= 1 for score in scores)
         assert scores == sorted(scores, reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("stool", "step stool"), ("stool", "stepstool"), ("desk", "table"), ("cabinet", "wardrobe")],
+)
+def test_a_name_fits_loosely_what_people_call_by_it(parser, name, label):
+    loose, own, none = parser.lexicon.fits(name, (label, name, "toilet"))[:, 0]
+    assert own > loose >= 0.2 > none

@@ -19,7 +19,7 @@ _THREADED = ("segmenter", "judge")
 # What earlier versions lack.
 _NEEDED = {
     "parser": {"kinds"},
-    "scorer": {"calibrator"},
+    "scorer": {"calibration"},
     "segmenter": {"votes"},
     "judge": {"votes"},
 }

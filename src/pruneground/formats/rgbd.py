@@ -4,6 +4,7 @@ import io
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from pruneground.formats.arrays import parse_array
 from pruneground.formats.meshes import IMAGE_FORMATS
 from pruneground.formats.reading import decoding, encoding_of
 from pruneground.geometry.arrays import Bytes, Floats
+from pruneground.geometry.photograph import Photograph
 from pruneground.geometry.scan import Declared, Scan, as_bytes
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -182,4 +184,15 @@ def one_frame(
     """Like `unprojected`, for a frame that is the whole scan."""
     if not len(scan := unprojected(rgb, depth, intrinsics, depth_scale)):
         raise InputError("the depth image holds no readings")
-    return scan
+    if rgb is None:
+        return scan
+    metres, image = readings_in(depth) / steps_in_a_metre(depth, depth_scale), np.atleast_3d(rgb)
+    intrinsics = fitted(intrinsics, metres, size_of(image))
+    return replace(scan, photographs=(photograph(image, metres, intrinsics, np.eye(4)),))
+
+
+def photograph(image: NDArray[Any], depth: Floats, intrinsics: Floats, pose: Floats) -> Photograph:
+    """Keep a grey or colour image of any depth of bits."""
+    return Photograph.of(
+        as_bytes(image[..., np.arange(3) % image.shape[2]]), depth, intrinsics, pose
+    )

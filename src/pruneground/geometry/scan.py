@@ -13,6 +13,7 @@ from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask, in_every_column
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.paint import Paint
+from pruneground.geometry.photograph import Photograph
 
 MAX_POINTS = 200_000_000
 
@@ -59,6 +60,7 @@ class Scan:
             while the points are the input's own, all of them and in order.
         paint: The faces' textures and materials.
         declared: What else the file says, as it was read.
+        photographs: Some of the colour frames that it was made from.
     """
 
     xyz: Floats
@@ -68,6 +70,7 @@ class Scan:
     source_rows: Ints | None = None
     paint: Paint | None = None
     declared: Declared = field(default_factory=Declared)
+    photographs: tuple[Photograph, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -123,6 +126,7 @@ class Scan:
             {name: column[kept] for name, column in self.fields.items()},
             kept if self.source_rows is None else self.source_rows[kept],
             paint,
+            photographs=self.photographs,
         )
 
 

@@ -140,6 +140,11 @@ class Parse:
         anchors = [n for n in self.anchors() if self.mentions[n].place >= 0]
         return bool(anchors or self.places or self.target.adjectives)
 
+    @property
+    def is_in_hand(self) -> bool:
+        """Whether only the destination is to be found, as in "put this on the table"."""
+        return self.destination is not None and self.is_unnamed and not self.has_conditions
+
     def why_nothing_is_meant(self) -> str:
         """Return the reason, or nothing if the sentence does describe something."""
         if self.intent == Intent.NONE:

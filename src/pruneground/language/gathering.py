@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pruneground.language.areas import kind_of_room
 from pruneground.language.description import EARLIER_NAME, SPEAKER_NAME, Mention, Parse, Phrase
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.measures import read_measure, read_number
@@ -149,22 +150,25 @@ class Sentence:
         stop = min(run.stop + (not is_a_verb), len(words))
         near = range(max(min(run.start, run.stop - 3), 0), stop)
         named = [
-            (near.start + span.start, name)
-            for span, name in lexicon.find(self._words(near), self.labels)
-            if run[-1] - near.start in span
+            (among.start + span.start, name)
+            for among in (near, run)
+            for span, name in lexicon.find(self._words(among), self.labels)
+            if run[-1] - among.start in span
         ]
         start, name = named[0] if named else (run.start, noun_key(" ".join(self._words(run))))
         if last.text in SPEAKER:
             name = SPEAKER_NAME
         elif last.text in PRONOUNS - {"one", "ones"}:
             name = EARLIER_NAME
+        # Only a thing that could be found can rule out what is no part of it.
+        is_unknown_whole = last.relation == Relation.PART_OF and not named
         first = run.start
         while not last.is_target and first and words[first - 1].role == Role.ANCHOR_ADJECTIVE:
             first -= 1
         return Mention(
             "thing" if name in ANYTHING or name in ("one", "") else name,
             is_plural(last.text),
-            last.relation,
+            Relation.NEAR if is_unknown_whole and not kind_of_room(name) else last.relation,
             last.nested and not last.is_target,
             last.negated and not last.is_target,
             tuple(self._words(range(first, start))),

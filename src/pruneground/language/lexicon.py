@@ -9,13 +9,13 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, LOOKS, SYNONYMS
+from pruneground.language.synonyms import ANYTHING, GROUPS, HEADS, LOOKS, LOOSE, SYNONYMS
 from pruneground.language.words import is_plural, noun_key, singular, tokenize
 
 _LONGEST_NAME = 5  # words
 _SYNONYM = 0.9
 _NARROWER = 0.6  # "chair" for an office chair
-_BROADER = 0.25  # "office chair" for a chair
+_BROADER = 0.25  # "office chair" for a chair, or "desk" for a table
 _DESCRIBED = 0.7  # of its last word's fit: "plastic bin" for any bin
 _SIBLING = 0.25  # of its last word's fit: "coffee table" for an end table
 
@@ -112,7 +112,7 @@ class Lexicon:
         if first in LOOKS:
             return max(fit, _DESCRIBED * self.fit(head, label))
         broader = any(a.endswith(f" {b}") for a in (name, usual) for b in (label, usual_label))
-        if broader or usual in GROUPS.get(usual_label, ()):
+        if broader or usual in GROUPS.get(usual_label, ()) or usual_label in LOOSE.get(usual, ()):
             return max(fit, _BROADER)
         return max(fit, _SIBLING * self.fit(head, label)) if first else fit
 
@@ -120,4 +120,8 @@ class Lexicon:
 @lru_cache(maxsize=4096)
 def _by_letters(labels: tuple[str, ...]) -> dict[str, str]:
     """Index names without their spaces, so that "trashcan" and "night stand" are found."""
-    return {key.replace(" ", ""): key for key in map(noun_key, labels) if key}
+    # Of two spellings, the one that the tables of names use comes last, and so wins.
+    keys = sorted(
+        map(noun_key, labels), key=lambda k: (k in SYNONYMS or k in _USUAL_NAME, " " in k)
+    )
+    return {key.replace(" ", ""): key for key in keys if key}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from pruneground.language.areas import kind_of_room
 from pruneground.language.measures import COMPARING, is_number, is_unit
@@ -20,6 +21,7 @@ _DIMENSIONS = {
 }
 _PARTS = frozenset("door drawer window seat shelf rack".split())
 _SIDES = frozenset("top bottom side back front corner end middle centre center surface".split())
+_IDLE = frozenset("unit section piece set area structure".split())
 _OF_A_SIDE = frozenset("left right far near upper lower hand very other".split())
 _ARTICLES = frozenset("the a my our this that".split())
 
@@ -27,12 +29,18 @@ _ARTICLES = frozenset("the a my our this that".split())
 def mended(words: list[Word], is_a_name: Callable[[list[str]], bool]) -> list[Word]:
     """Return the words with better tags. `is_a_name` says whether some words are one known name."""
     words = list(words)
+    for place, (letter, after) in enumerate(pairwise(words)):
+        if len(letter.text) == 1 and after.text in ("shape", "shaped"):  # "an L" is no litre
+            words[place] = Word(letter.text, Role.UNCHECKABLE, segment=letter.segment)
+            if place and words[place - 1].role in MEASURES:
+                words[place - 1] = Word(words[place - 1].text, segment=letter.segment)
     for span in [*_measures(words)]:
         _as_one_measure(words, span)
     for head in [n for n, word in enumerate(words) if word.is_target and n]:
         _holder_as_head(words, head, is_a_name)
         _whole_as_anchor(words, head, is_a_name)
         _side_as_uncheckable(words, head)
+        _name_as_head(words, head, is_a_name)
     return words
 
 
@@ -41,7 +49,7 @@ def _measures(words: list[Word]) -> Iterator[range]:
     marked = [word.role in MEASURES for word in words]
     for place in range(len(words) - 1, 0, -1):
         before, word = words[place - 1 : place + 1]
-        if is_number(before.text) and is_unit(word.text) and not word.is_target:
+        if is_number(before.text) and is_unit(word.text) and not _is_spoken_for(word):
             # "In" is rarely inches.
             marked[place - 1 : place + 1] = [word.text != "in" or marked[place]] * 2
         elif marked[place] and (before.text in COMPARING or is_number(before.text)):
@@ -53,6 +61,10 @@ def _measures(words: list[Word]) -> Iterator[range]:
             start = None
         if is_marked and start is None:
             start = place
+
+
+def _is_spoken_for(word: Word) -> bool:
+    return word.is_target or (len(word.text) == 1 and word.role == Role.UNCHECKABLE)
 
 
 def _starts_anew(words: list[Word], start: int, place: int) -> bool:
@@ -91,6 +103,18 @@ def _whole_as_anchor(words: list[Word], head: int, is_a_name: Callable[[list[str
     if is_a_thing and not is_a_name([whole.text, part.text]):
         whole = whole._replace(relation=Relation.PART_OF, nested=False, negated=False)
         words[head - 1 : head + 1] = [whole, part._replace(continues=False)]
+
+
+def _name_as_head(words: list[Word], head: int, is_a_name: Callable[[list[str]], bool]) -> None:
+    """Take "the cabinet unit" for a cabinet, and "the table top" for a table."""
+    name, last = words[head - 1 : head + 1]
+    is_idle = last.is_target and singular(last.text) in _IDLE | _SIDES and name.role == Role.NOUN
+    is_a_thing = is_idle and is_a_name([name.text]) and not kind_of_room(name.text)
+    if is_a_thing and not is_a_name([name.text, last.text]):
+        words[head - 1 : head + 1] = [
+            last._replace(text=name.text, continues=name.continues),
+            Word(last.text, Role.UNCHECKABLE, segment=last.segment),
+        ]
 
 
 def _side_as_uncheckable(words: list[Word], head: int) -> None:

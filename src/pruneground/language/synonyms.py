@@ -12,6 +12,7 @@ def _listed(names: str) -> list[str]:
 
 SYNONYMS = {name: _listed(others) for name, others in _TABLES["synonyms"].items()}
 GROUPS = {name: _listed(members) for name, members in _TABLES["groups"].items()}
+LOOSE = {name: _listed(kinds) for name, kinds in _TABLES["loose"].items()}
 ROOMS = {name: [*map(_listed, columns)] for name, columns in _TABLES["rooms"].items()}
 
 # Last words of longer names that people use alone.

@@ -1,6 +1,6 @@
 """From a sentence to the stages' queries: who speaks where, and in which rooms to look."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,11 +15,20 @@ from pruneground.stages.standpoint import standpoint
 
 _MOST_ROOMS = 8  # in which the speaker is looked for
 
+type Renamed = Callable[[PreparedScan, Parse], PreparedScan]
+
 
 def queries(
-    building: Building, scorer: Scorer, parse: Parse, speaker: Sequence[float] | None
+    building: Building,
+    scorer: Scorer,
+    parse: Parse,
+    speaker: Sequence[float] | None,
+    renamed: Renamed | None = None,
 ) -> list[tuple[Search, Query]]:
-    """Return the rooms to search, each with the sentence as it is asked there."""
+    """Return the rooms to search, each with the sentence as it is asked there.
+
+    `renamed` may correct the names of a room's objects first.
+    """
     notes = [*building.notes, *(f'Read "{a}" as "{b}".' for a, b in parse.corrections)]
     ignored = [words for _, words in parse.steps] if not parse.passed_over else []
     if parse.storey and on_storey(building, parse.storey) is None:
@@ -46,9 +55,10 @@ def queries(
         query.ignored.extend(ignored)
         return query
 
-    return [
-        (search, asked_in(search.room)) for search in searches(building, scorer, parse, position)
-    ]
+    found = searches(building, scorer, parse, position)
+    if renamed:
+        found = [own._replace(room=renamed(own.room, parse)) for own in found]
+    return [(search, asked_in(search.room)) for search in found]
 
 
 def _stated_place(building: Building, scorer: Scorer, parse: Parse) -> list[float] | None:

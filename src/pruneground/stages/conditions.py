@@ -16,6 +16,7 @@ _OVERLOOKED = 0.2  # the fit of an anchor that a room is not seen to hold
 _TOUCHING = 0.15  # metres
 _LEAST_STEP = 0.08  # metres, or the logarithm of a volume
 _OTHER_READING = 0.6  # the weight of a less usual way to measure
+_ALSO = 0.2  # the fit of a room that is even more like another kind
 _MOST_PAIRS = 1_000_000
 _SIDES = {  # rightward and forward
     Relation.LEFT: (-1, 0),
@@ -128,8 +129,9 @@ def room_fit(layout: Layout, rows: Ints, phrase: str) -> Floats:
     votes = areas.votes(layout, layout.centers[rows])
     own, others = votes[:, areas.KINDS.index(kind)], votes.max(axis=1)
     if kind not in _UNMISTAKABLE and own.max() < areas.CLEAR:
-        others = votes[:, [areas.KINDS.index(name) for name in _UNMISTAKABLE]].max(axis=1) - 0.2
-    return np.exp(-5 * np.maximum(others - own - 0.05, 0))
+        others = votes[:, [areas.KINDS.index(name) for name in _UNMISTAKABLE]].max(axis=1) - 0.3
+    # A bedroom with a desk is still a bedroom.
+    return np.maximum(np.exp(-5 * np.maximum(others - own - 0.05, 0)), _ALSO * (own >= areas.CLEAR))
 
 
 def step_fit(

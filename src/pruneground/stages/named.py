@@ -7,6 +7,8 @@ from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError, needing
 from pruneground.base.models import Models
 from pruneground.perception.sight.calibration import Calibration
+from pruneground.perception.sight.glossary import Glossary
+from pruneground.stages.builtin.by_photograph import Renamer
 from pruneground.stages.builtin.by_sight import SightedGrounder
 from pruneground.stages.builtin.embeddings import Embeddings
 from pruneground.stages.builtin.grounder import BuiltinGrounder
@@ -52,7 +54,10 @@ class NamedStages:
                 raise InputError("the open vocabulary works only with the built-in grounder")
             calibration = Calibration.read(self._models.path("sight.npz"))
             encoder = str(self._options["open_model"] or calibration.model)
-            return SightedGrounder(builtin, Embeddings(encoder, self._cache), calibration)
+            looks = Embeddings(encoder, self._cache)
+            glossary = Glossary.read(self._models.path("glossary.npz"))
+            renamer = Renamer(looks, glossary, builtin.scorer.parser.kinds)
+            return SightedGrounder(builtin, looks, calibration, renamer)
         if not isinstance(name, str | Path):
             return name
         if name == "builtin":

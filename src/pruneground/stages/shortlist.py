@@ -13,8 +13,8 @@ from pruneground.geometry.layout import Layout, colour_axes, lengths
 from pruneground.language.description import Parse
 from pruneground.language.synonyms import COLOURS
 
-FEW = 18  # rivals, up to which all are seen
-_SEEN = 24  # objects, to which their neighbours fill the list up
+FEW = 28  # rivals, up to which all are seen
+_SEEN, _NEIGHBOURS = 24, 14  # objects, and others than rivals, to which the list is filled up
 _GOOD, _POOR = 0.25, 0.02  # of the best fit
 _LEAST_FIT = 0.003
 _LONG_SHOTS, _LIKELIEST, _NEAREST, _FARTHEST, _ANCHORS = 8, 4, 5, 2, 6
@@ -30,12 +30,13 @@ class Shortlist(NamedTuple):
     anchor_fits: Floats
     room_of: Ints | None = None
     speaker: Floats | None = None
+    few: int = FEW
 
     def targets(self, fits: Floats) -> Ints:
         """Return the rows that fit well, or the extremes of many, and then a few long shots."""
         order, best = np.argsort(-fits, kind="stable"), float(fits.max())
         good = int((fits >= max(_GOOD * best, _LEAST_FIT)).sum())
-        if good > FEW:
+        if good > self.few:
             return self._extremes(order[:good])
         poor = int((fits >= max(_POOR * best, _LEAST_FIT)).sum())
         return order[: max(good, min(poor, _LONG_SHOTS), 1)]
@@ -51,7 +52,7 @@ class Shortlist(NamedTuple):
             likely = np.flatnonzero(fits >= max(0.1 * fits.max(), _LEAST_FIT))
             costs = (apart[:, likely] + 0.7) / fits[likely]
             # First each target's own nearest, then the best of the rest.
-            own = costs[:FEW].argmin(axis=1) if len(likely) else likely
+            own = costs[: self.few].argmin(axis=1) if len(likely) else likely
             rest = np.argsort(costs.min(axis=0, initial=np.inf))[:_ANCHORS]
             chosen.append(others[likely[np.r_[own, rest]]])
         needed = [*dict.fromkeys(np.concatenate(chosen).tolist())]
@@ -59,7 +60,8 @@ class Shortlist(NamedTuple):
             np.argsort((apart.min(axis=0) + 0.5) / (layout.scores[others] + 0.01))[: 2 * _SEEN]
         ]
         rows = [*dict.fromkeys([*needed, *nearest.tolist()])]
-        return np.array(rows[: min(max(len(needed), _SEEN), len(targets) + _SEEN)])
+        count = max(len(needed), _SEEN, len(targets) + _NEIGHBOURS)
+        return np.array(rows[: min(count, len(targets) + _SEEN)])
 
     def _extremes(self, rows: Ints) -> Ints:
         layout, chosen, together = self.layout, [rows[:_LIKELIEST]], np.zeros(len(rows))
@@ -70,7 +72,9 @@ class Shortlist(NamedTuple):
         likely = (np.flatnonzero(f >= max(_GOOD * f.max(), _LEAST_FIT)) for f in self.anchor_fits)
         for anchors in sorted((own for own in likely if len(own)), key=len):
             # The rarest anchor comes first, and thins the field for the common ones.
-            kept = np.sort(np.argsort(together, kind="stable")[: _MOST_PAIRS // len(anchors) + FEW])
+            kept = np.sort(
+                np.argsort(together, kind="stable")[: _MOST_PAIRS // len(anchors) + self.few]
+            )
             rows, apart = rows[kept], self._apart(rows[kept], anchors).min(axis=1)
             together = together[kept] + apart
             take(together, _NEAREST + self.parse.rank)
@@ -93,9 +97,9 @@ class Shortlist(NamedTuple):
                 -y,
             ):
                 take(values + elsewhere)
-        take(together, FEW)
+        take(together, self.few)
         listed = [*dict.fromkeys(np.concatenate(chosen).tolist())]
-        return np.array(listed[: max(FEW, len({*np.concatenate(chosen[:-1]).tolist()}))])
+        return np.array(listed[: max(self.few, len({*np.concatenate(chosen[:-1]).tolist()}))])
 
     def _apart(self, targets: Ints, others: Ints) -> Floats:
         """Return (targets, others) metres from the ones' centres to the others' boxes."""

@@ -17,6 +17,7 @@ from pruneground.formats.rgbd import (
     colours_at,
     fitted,
     parse_image,
+    photograph,
     readings_in,
     size_of,
     steps_in_a_metre,
@@ -24,11 +25,12 @@ from pruneground.formats.rgbd import (
 )
 from pruneground.formats.trajectories import spellings
 from pruneground.geometry.arrays import Floats
+from pruneground.geometry.photograph import Photograph
 from pruneground.geometry.scan import Declared, Scan
 from pruneground.geometry.voxels import one_per_voxel
 
 _VOXEL = 0.012  # metres
-_FRAMES_AT_ONCE = 20
+_FRAMES_AT_ONCE, _MOST_PHOTOGRAPHS = 20, 40
 
 
 def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Scan:
@@ -51,10 +53,10 @@ def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Sca
         return _view(frames[number], steps, colour_size).shrunk()
 
     reading = agreed_reading(capture, spelt, view, steps, depth_scale is not None, poses)
-    points, up = _joined(capture, reading), _up(capture, reading.poses)
+    (points, photographs), up = _joined(capture, reading), _up(capture, reading.poses)
     scan = Scan.from_arrays(points[:, :3], points[:, 3:].astype(np.uint8) if colour_size else None)
     declared = Declared(up, reading.metres_per_unit, notes=(*notes, *reading.notes))
-    return Scan(scan.xyz, scan.rgb, declared=declared)
+    return Scan(scan.xyz, scan.rgb, declared=declared, photographs=photographs)
 
 
 def _first_depth(capture: Capture) -> NDArray[Any]:
@@ -64,12 +66,15 @@ def _first_depth(capture: Capture) -> NDArray[Any]:
     raise InputError("the depth images hold no readings")
 
 
-def _joined(capture: Capture, reading: Reading) -> Floats:
-    """Return a position and a colour for each voxel that a frame saw."""
+def _joined(capture: Capture, reading: Reading) -> tuple[Floats, tuple[Photograph, ...]]:
+    """Return a position and a colour for each voxel that a frame saw, and some frames."""
     frames, points = capture.frames, [np.zeros((0, 6))]
+    photographs, step = [], -(-len(frames) // _MOST_PHOTOGRAPHS)
     for number, (rgb, pose) in enumerate(zip(_colours(capture), reading.poses, strict=True)):
         depth, intrinsics = _view(frames[number], reading.steps, size_of(rgb))
         frame = _coloured(rgb, depth, intrinsics, capture.to_colour)
+        if rgb is not None and number % step == 0:
+            photographs.append(photograph(rgb, depth, intrinsics, pose))
         # Neighbouring frames see the same surfaces, so a part of each is plenty.
         rows = slice(None, None, (1 + len(frames) * len(frame) // 12_000_000) | 1)
         colours = 0 * frame.xyz if frame.rgb is None else frame.rgb
@@ -79,7 +84,7 @@ def _joined(capture: Capture, reading: Reading) -> Floats:
             points = [
                 joined[np.sort(one_per_voxel(joined[:, :3], _VOXEL))] if len(joined) else joined
             ]
-    return points[0]
+    return points[0], tuple(photographs)
 
 
 def _with_true_poses(capture: Capture) -> tuple[Capture, dict[str, Floats]]:

@@ -148,14 +148,14 @@ def _columns(xyz: Floats, centers: Floats) -> Floats:
     return np.c_[around[:, 2:-2, 2:-2].mean(axis=(1, 2)) * 2, around.mean(axis=(1, 2)) * 3]
 
 
-def network_inputs(patches: Patches) -> dict[str, Any]:
+def network_inputs(patches: Patches, shift: int = 0) -> dict[str, Any]:
     """Return the segmenter's inputs for one scan."""
     inputs = patches._asdict()
-    around = np.stack([inputs["nearby"][:, columns] for columns in spread_columns(0)])
+    around = np.stack([inputs["nearby"][:, columns] for columns in spread_columns(shift)])
     del inputs["nearby"]
     return inputs | {"around": around, "members": np.ones((len(patches.areas), 1), np.float32)}
 
 
 def spread_columns(shift: int) -> tuple[slice, slice]:
-    """Return which `nearby` patches are read at middle and long range. Training varies `shift`."""
+    """Return which `nearby` patches are read at middle and long range."""
     return slice(shift % 3, 48, 3), slice(shift % 12, None, 12)

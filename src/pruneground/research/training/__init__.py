@@ -8,7 +8,7 @@ from pruneground.base.progress import Progress
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.training.run import Run
 
-_VERSION = 4  # of what a run keeps in its folder
+_VERSION = 5  # of what a run keeps in its folder
 
 
 def train_models(

@@ -20,16 +20,17 @@ from pruneground.research.training.examples import SHARES, Example, Examples
 from pruneground.research.training.fitting import padded, tensors
 from pruneground.research.training.lessons import Lesson
 from pruneground.research.training.observations import Observations
-from pruneground.stages.builtin.calibrator import Evidence, evidence
+from pruneground.stages.builtin.calibrator import Evidence, evidence, unconditioned
 
 # How often people ask in each way is a guess. It sets how readily the answer is "not found".
 _SHARES = {
-    "drawn": 0.23,
+    "drawn": 0.22,
     "false": 0.05,
-    "described": 0.22,
-    "named": 0.18,
-    "absent name": 0.17,
-    "absent description": 0.15,
+    "described": 0.26,
+    "named": 0.2,
+    "absent name": 0.16,
+    "absent description": 0.08,
+    "taken away": 0.03,
 }
 _PERCEIVED_SHARE = 0.55
 _OF_THE_KIND = 0.5  # the fit from which a true object counts among "all the ..."
@@ -61,7 +62,7 @@ def questions(
             name = chooser.choice(keys) if way == "named" else chooser.choices(names, weights)[0]
             text = f"the {name}"
         else:
-            sentence = chooser.choice(sentences[scene] if way == "described" else held_out)
+            sentence = chooser.choice(held_out if way.startswith("absent") else sentences[scene])
             text, name = sentence.text, noun_key(data.target(sentence).label or "")
             meant = [item.id == sentence.target for item in objects] if way == "described" else None
         fits = np.array([lexicon.fit(name, key) for key in keys])
@@ -77,6 +78,11 @@ def questions(
             else None
         )
         layout, shows = perceived or observations.listed(scene, true, needed, needed[:0], random)
+        if way == "taken away":
+            kept = np.flatnonzero((shows < 0) | (fits[shows] < ACCEPTABLE_FIT))
+            if perceived or not len(kept):  # a detector's fragments would stay behind
+                continue
+            layout, shows, needed = layout.select(kept), shows[kept], needed[:0]
         example = Example(
             text, layout, np.flatnonzero(np.isin(shows, needed)), is_given=not perceived
         )
@@ -99,15 +105,30 @@ def calibrate(
     rows: dict[str, list[tuple[Any, Any, Any]]] = defaultdict(list)
     for lesson, is_of_the_kind in lessons:
         example, parse, targets = lesson.example, lesson.parse, lesson.targets
-        inputs = batch_of_one(lesson.inputs(targets)[1])
-        choice, truth = (
-            own[0, : len(targets)].numpy().astype(float) for own in network(**inputs)[:2]
-        )
+        choice, truth = unconditioned(lesson.fits[0, targets, 0])
+        if parse.has_conditions:
+            logits = network(**batch_of_one(lesson.inputs(targets)[1]))[:2]
+            choice, truth = (own[0, : len(targets)].numpy().astype(float) for own in logits)
         candidates = example.layout.select(targets)
         chances = lesson.kinds.chances(candidates, parse.target)
-        seen = evidence(choice, truth, candidates, parse, lesson.kinds, is_given=example.is_given)
+        seen = evidence(
+            choice,
+            truth,
+            candidates,
+            parse,
+            lesson.kinds,
+            lesson.fits[..., 0],
+            is_given=example.is_given,
+        )
         is_meant, one = np.isin(targets, example.answers), np.ones(len(targets))
-        rows["present"].append((seen.present[None], np.array([len(example.answers) > 0]), one[:1]))
+        is_present = np.array([len(example.answers) > 0])
+        if is_of_the_kind is None:  # a false sentence may be about a kind that is there
+            is_there = is_present | (lesson.kinds.sureness(candidates, parse.target).max() > 0.3)
+        else:
+            is_there = is_present
+        rows["there"].append((seen.there[None], is_there, one[:1]))
+        if is_there and parse.has_conditions:
+            rows["holding"].append((seen.holding[None], is_present, one[:1]))
         if is_meant.any() and not example.wants_all:
             rows["choice"].append((seen.choice, is_meant, one))
         if is_of_the_kind is not None:

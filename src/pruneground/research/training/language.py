@@ -29,10 +29,7 @@ from pruneground.research.training.networks.scorer import Scorer
 from pruneground.research.training.observations import Observations
 from pruneground.research.training.run import Run
 
-STEPS = 8300
-_NEW = 32  # examples in a step
-# Drawing an example costs half as much as learning from it, so it returns after so many steps.
-_LAGS = (0, 150)
+STEPS, _BATCH = 8000, 128
 _RATE = 2e-3
 _HELD_OUT = 14  # one room in this many is kept for the calibrator
 _CALIBRATING = 8000  # questions
@@ -77,18 +74,14 @@ def train_language(data: Dataset, run: Run) -> None:
 
     def new(step: int) -> dict[str, Tensor]:
         random = np.random.default_rng(step)
-        batch = [drawn(random) for _ in range(_NEW)]
+        batch = [drawn(random) for _ in range(run.batch(_BATCH, 32))]
         return {key: padded([own[key] for own in batch]) for key in sample}
 
-    batches, kept = Batches(new, steps), dict[int, dict[str, Tensor]]()
+    batches = Batches(new, steps)
 
     def losses(step: int, _: np.random.Generator) -> dict[str, Tensor]:
-        numbers = [step - min(lag, step // 2) for lag in _LAGS[: run.batch(len(_LAGS), 1)]]
-        for number in (own for own in numbers if own not in kept):
-            batch = batches.taken(step) if number == step else batches[number]
-            kept[number] = {key: own.to(device, non_blocking=True) for key, own in batch.items()}
-        kept.pop(step - _LAGS[-1] - 1, None)
-        return _losses(network, {key: _joined([kept[n][key] for n in numbers]) for key in sample})
+        batch = batches.taken(step)
+        return _losses(network, {k: own.to(device, non_blocking=True) for k, own in batch.items()})
 
     fit("scorer", network, losses, run, steps=steps, rate=_RATE, decay=0.1, device=device)
     run.progress("Calibrating the scorer", 0)
@@ -101,14 +94,8 @@ def train_language(data: Dataset, run: Run) -> None:
         run.output / "scorer.onnx",
         batch_of_one(sample),
         _VARYING,
-        {"kinds": known, "calibrator": weights},
+        {"kinds": known, "calibration": weights},
     )
-
-
-def _joined(batches: list[Tensor]) -> Tensor:
-    largest = np.max([own.shape for own in batches], axis=0)
-    gaps = ((largest - own.shape)[:0:-1, None] * [0, 1] for own in batches)
-    return torch.cat([*map(functional.pad, batches, (gap.ravel().tolist() for gap in gaps))])
 
 
 def _losses(network: nn.Module, batch: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from pruneground.research.training.examples import Example
 from pruneground.stages.builtin.inputs import scorer_inputs, weighed
 from pruneground.stages.shortlist import Shortlist
 
-_MOST_SEEN = 26
+_MOST_SEEN, _FEW = 26, 18  # fewer than in answering, as a batch is padded to its largest
 _UNSURE = 0.15  # the weight of a rival as a counter-example, when a person might have meant it too
 
 
@@ -35,7 +35,7 @@ class Lesson:
         layout, viewpoint = self.example.layout, self.example.viewpoint
         speaker = viewpoint.position[:2] - layout.room.mean(axis=0) if viewpoint else None
         return Shortlist(
-            layout, self.parse, self.fits[weighed(self.parse)[1:], :, 0], None, speaker
+            layout, self.parse, self.fits[weighed(self.parse)[1:], :, 0], None, speaker, _FEW
         )
 
     @cached_property

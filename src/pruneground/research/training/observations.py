@@ -32,6 +32,7 @@ from pruneground.research.training.rooms.stock import labelled_files
 from pruneground.research.training.run import Run
 
 _PERCEIVED_ROOMS = 640
+_COLOURLESS_SHARE = 0.12
 _MOST_PERCEIVED = 120  # objects in a room; a briefly trained detector finds thousands
 _LISTS = {"labelled": 0.58, "unlabelled": 0.1, "scanned": 0.17, "detected": 0.15}
 
@@ -133,8 +134,9 @@ class Observations:
 
     def _perceive(self, scene: str, rooms: Rooms, path: Path) -> None:
         """Furnish the room anew. Save what the detector finds, and how the true boxes look."""
-        room = rooms.refurnished(scene, np.random.default_rng(list(scene.encode())))
-        scan, true = Scan.from_arrays(room.xyz, room.rgb.clip(0, 1)), self._true[scene][0]
+        room = rooms.refurnished(scene, random := np.random.default_rng(list(scene.encode())))
+        rgb = room.rgb.clip(0, 1) if random.random() > _COLOURLESS_SHARE else None
+        scan, true = Scan.from_arrays(room.xyz, rgb), self._true[scene][0]
         hints = np.full(len(true), GIVEN)
         looks = Reading(scan, self._models).of_boxes(np.c_[true.low, true.high], hints).labels
         with replacing(path.with_suffix(".npy")) as file:

@@ -1,6 +1,7 @@
 """Calibrate the open vocabulary on the true objects of the training scans."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,15 @@ from pruneground.formats.objects_json import ObjectList
 from pruneground.geometry.arrays import Floats, Ints, softmax
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.kinds import ACCEPTABLE_FIT
+from pruneground.language.lexicon import usual_name
 from pruneground.language.parser import Parser
+from pruneground.language.synonyms import GROUPS, SYNONYMS
+from pruneground.language.words import noun_key
 from pruneground.perception.preparing import prepare_scan
 from pruneground.perception.sight.calibration import SIDES, Calibration
 from pruneground.research.evaluation.dataset import Dataset, read_labelled
 from pruneground.research.evaluation.records import room_of
-from pruneground.research.training.labels import common_labels, label_numbers
+from pruneground.research.training.labels import OTHER, common_labels, label_numbers
 from pruneground.research.training.run import Run
 from pruneground.stages.builtin.embeddings import Embeddings
 
@@ -28,7 +32,7 @@ _ABSENT_REFUSED = 0.95
 
 
 def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
-    """Write `sight.npz`. The vectors are kept in the cache, so a rerun resumes."""
+    """Write `sight.npz` and `glossary.npz`. Vectors are kept in the cache, so a rerun resumes."""
     models, looks, labels = (
         Models(run.output),
         Embeddings(encoder, cache=Cache.chosen()),
@@ -75,6 +79,15 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     arrays: dict[str, Any] = fitted._asdict()
     with replacing(run.output / "sight.npz") as file:
         np.savez(file, **arrays)
+    write_glossary(labels, looks, run.output / "glossary.npz")
+
+
+def write_glossary(labels: list[str], looks: Embeddings, path: Path) -> None:
+    """Encode the common labels and the everyday things, but not the words for groups of them."""
+    common = {usual_name(noun_key(label)) for label in labels}
+    names = sorted((common | (SYNONYMS.keys() - GROUPS.keys())) - {OTHER})
+    with replacing(path) as file:
+        np.savez(file, names=names, vectors=looks.of_phrases(names).astype(np.float16))
 
 
 def _seen(sides: Floats, rows: Ints, rank: int) -> Floats:

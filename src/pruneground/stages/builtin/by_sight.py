@@ -8,11 +8,13 @@ from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.objects import STRUCTURE, SceneObject
 from pruneground.geometry.region import Region
-from pruneground.language.description import Description
+from pruneground.language.description import Description, Mention
 from pruneground.language.kinds import ACCEPTABLE_FIT, PLAUSIBLE
 from pruneground.language.synonyms import ANYTHING
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.perception.sight.calibration import Calibration
+from pruneground.perception.sight.glossary import SHARPNESS
+from pruneground.stages.builtin.by_photograph import Renamer, is_photographed
 from pruneground.stages.builtin.embeddings import Embeddings
 from pruneground.stages.builtin.grounder import BuiltinGrounder
 from pruneground.stages.protocols import Choice, Query
@@ -31,6 +33,7 @@ class SightedGrounder:
     grounder: BuiltinGrounder
     embeddings: Embeddings
     calibration: Calibration
+    renamer: Renamer
 
     def ground(
         self, scan: PreparedScan, query: Query, region: Region, description: Description
@@ -38,6 +41,8 @@ class SightedGrounder:
         if scan.points is None or scan.points.rgb is None:
             query.note("The open vocabulary needs a scan with colours, so it was not used.")
             return self.grounder.ground(scan, query, region, description)
+        if is_photographed(scan) and not scan.objects_are_given:
+            return self._by_photographs(scan, query, region, description)
         name, inside = query.parse.target_name, region.covers(scan.layout.centers)
         scorer, kinds = self.grounder.scorer, query.kinds * inside
         rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE / 4).sum(), _MOST_RIVALS)]
@@ -70,6 +75,26 @@ class SightedGrounder:
             choices = [replace(c, score=c.score * seen.get(c.item, 0)) for c in choices]
         return sorted(choices, key=lambda choice: -choice.score)
 
+    def _by_photographs(
+        self, scan: PreparedScan, query: Query, region: Region, description: Description
+    ) -> list[Choice]:
+        """The `Renamer` has seen to the nouns, which leaves the adjectives."""
+        choices, target = self.grounder.ground(scan, query, region, description), query.parse.target
+        if not target.adjectives or not (
+            pictures := self.embeddings.of_crops(scan, [choice.item for choice in choices])
+        ):
+            return choices
+        query.ignored[:] = [word for word in query.ignored if word not in target.adjectives]
+        noun, phrase = self._phrases(target)
+        merits = np.array([pictures.get(c.item, noun * np.nan) @ (phrase - noun) for c in choices])
+        merits = np.nan_to_num(merits, nan=np.nanmin(merits)) * SHARPNESS * _ADJECTIVE_WEIGHT
+        return sorted(_reweighed(choices, merits, query.parse.wants_all), key=lambda c: -c.score)
+
+    def _phrases(self, target: Mention) -> Floats:
+        """Return the vectors of the bare name, and of the name with its adjectives."""
+        adjectives = [word for word in target.adjectives if not word.startswith("not ")]
+        return self.embeddings.of_phrases([target.name, " ".join([*adjectives, target.name])])
+
     def _look(self, scan: PreparedScan, query: Query, rows: Ints) -> tuple[Floats, Floats]:
         """Return each object's chance of the target's kind, and a logit for its adjectives."""
         calibration, target = self.calibration, query.parse.target
@@ -82,10 +107,7 @@ class SightedGrounder:
         pictures = look(np.arange(len(rows)), 0)
         if pictures.shape[1] != len(calibration.typical):
             raise InputError(f"the open vocabulary was fitted to {calibration.model}")
-        adjectives = [word for word in target.adjectives if not word.startswith("not ")]
-        noun, phrase = self.embeddings.of_phrases(
-            [target.name, " ".join([*adjectives, target.name])]
-        )
+        noun, phrase = self._phrases(target)
         merits = _ADJECTIVE_WEIGHT * calibration.logits(pictures, phrase - noun)
         if target.name in ANYTHING:
             return np.zeros(len(rows)), merits

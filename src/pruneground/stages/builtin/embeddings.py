@@ -1,18 +1,18 @@
-"""Encode objects' portraits and phrases, each once."""
+"""Encode objects' portraits and crops, and phrases, each once."""
 
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pruneground.base.caching import Cache
 from pruneground.base.errors import needing
-from pruneground.geometry.arrays import Floats
+from pruneground.geometry.arrays import Bytes, Floats
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
 from pruneground.perception.prepared import PreparedScan
@@ -41,10 +41,6 @@ class Embeddings:
         """Return (objects, width) unit vectors of portraits. The scan must have coloured points."""
         points = scan.points
         assert points is not None and points.rgb is not None
-        if points not in self._digests:
-            self._digests[points] = hashlib.sha256(
-                points.xyz.tobytes() + points.rgb.tobytes()
-            ).hexdigest()
 
         def encode(new: Sequence[SceneObject]) -> Floats:
             from pruneground.perception.sight.portraits import portrait
@@ -55,8 +51,38 @@ class Embeddings:
                 [portrait(model, item.box, scan.room, rank) for item in new]
             )
 
-        keys = [f"{self._digests[points]} {item.box.to_dict()}" + " +" * rank for item in objects]
+        keys = [f"{self._digest(points)} {item.box.to_dict()}" + " +" * rank for item in objects]
         return self._kept(keys, objects, encode)
+
+    def of_crops(
+        self, scan: PreparedScan, objects: Sequence[SceneObject]
+    ) -> dict[SceneObject, Floats]:
+        """Return a unit vector for each of the objects that a photograph shows."""
+        from pruneground.perception.sight.crops import crop
+
+        points = scan.file_points
+        assert points is not None
+        keys = {o: f"{self._digest(points)} {o.box.to_dict()} photographed" for o in objects}
+        crops = {
+            item: crop(points.photographs, points.xyz[item.rows])
+            for item, key in keys.items()
+            if item.rows is not None and key not in self._vectors
+        }
+        seen = [o for o, key in keys.items() if key in self._vectors or crops.get(o) is not None]
+        vectors = self._kept(
+            [keys[item] for item in seen],
+            [crops.get(item) for item in seen],
+            lambda new: self._encoder.pictures(cast("list[Bytes]", new)),
+        )
+        return dict(zip(seen, vectors, strict=True))
+
+    def _digest(self, points: Scan) -> str:
+        if points not in self._digests:
+            assert points.rgb is not None
+            self._digests[points] = hashlib.sha256(
+                points.xyz.tobytes() + points.rgb.tobytes()
+            ).hexdigest()
+        return self._digests[points]
 
     def _kept[Item](
         self,

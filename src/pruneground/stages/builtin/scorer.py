@@ -14,7 +14,7 @@ from pruneground.language.parser import Parser
 from pruneground.language.relations import Relation
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.stages import conditions
-from pruneground.stages.builtin.calibrator import Calibrator, evidence
+from pruneground.stages.builtin.calibrator import Calibrator, evidence, unconditioned
 from pruneground.stages.builtin.inputs import scorer_inputs, weighed
 from pruneground.stages.protocols import Query
 from pruneground.stages.ranking import Ranking
@@ -39,7 +39,7 @@ class Scorer:
     def __init__(self, models: Models) -> None:
         self.parser, self._network = Parser.of(models), models.network("scorer")
         self._known = tuple(self._network.metadata["kinds"])
-        self._calibrator = Calibrator(self._network.metadata["calibrator"])
+        self._calibrator = Calibrator(self._network.metadata["calibration"])
 
     def query(
         self, scan: PreparedScan, parse: Parse, viewpoint: Viewpoint | None, notes: list[str]
@@ -72,6 +72,7 @@ class Scorer:
             return Ranking(np.zeros(0, int), np.zeros(0), ())
         allowed = np.ones(len(layout), bool) if allowed is None else allowed
         fits = np.array([self._fits(place, mention) for mention in parse.mentions])
+        named = fits[..., 0].copy()
         if is_unknown := not (fits[0, :, 0] * allowed).max() > 1e-3:
             fits[0] = self._misses(layout, parse, fits)
         fits[0] *= allowed[:, None]
@@ -94,8 +95,9 @@ class Scorer:
         anchors = [own for part in parts for own in part.anchors]
 
         is_given = place.rooms[0].objects_are_given
-        seen = evidence(choice, truth, layout.select(rows), parse, kinds, is_given=is_given)
-        meant, present, of_the_kind, fitting = self._calibrator.chances(seen)
+        seen = evidence(choice, truth, layout.select(rows), parse, kinds, named, is_given=is_given)
+        meant, there, holding, of_the_kind, fitting = self._calibrator.chances(seen)
+        present = there * (holding if parse.has_conditions else 1)
         holds = np.minimum(met[rows] / _MET, 1) * parse.is_english * allowed[rows]
         holds *= _NEAREST_MISSES if is_unknown else 1
         if parse.wants_all:
@@ -105,7 +107,7 @@ class Scorer:
             scores = meant * present * holds
             found = scores.sum() > 0.5
         order = np.argsort(-scores - 1e-6 * meant, kind="stable")
-        is_there = bool(found or (parse.is_english and (of_the_kind * allowed[rows]).max() > 0.5))
+        is_there = bool(found or (parse.is_english and not is_unknown and there > 0.5))
         return Ranking(
             rows[order], scores[order], tuple(anchors[n] for n in order), is_there, bool(found)
         )
@@ -148,10 +150,8 @@ class Scorer:
         self, shortlist: Shortlist, targets: Ints, fits: Floats, viewpoint: Viewpoint | None
     ) -> _Judged:
         layout, parse, count = shortlist.layout, shortlist.parse, len(targets)
-        if not parse.has_conditions:  # a bare name gives no reason to prefer one of its bearers
-            return _Judged(
-                targets, np.log(fits[0, targets, 0] + 1e-9), np.zeros(count), [{}] * count
-            )
+        if not parse.has_conditions:
+            return _Judged(targets, *unconditioned(fits[0, targets, 0]), [{}] * count)
         rows = shortlist.around(targets)
         inputs = scorer_inputs(layout, rows, fits, parse, self._known, viewpoint, shortlist.room_of)
         choice, truth, taken, _ = (

@@ -1,5 +1,7 @@
 """Draw a room, and a way of capturing it."""
 
+import zlib
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from pruneground.geometry.box import Box, turn_about_z
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.perception.alignment.walls import floor_height
 from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.evaluation.records import room_of
 from pruneground.research.synthetic.floor_plans import random_room
 from pruneground.research.training.rooms import sensors
 from pruneground.research.training.rooms.catalogue import Catalogue
@@ -19,7 +22,7 @@ from pruneground.research.training.rooms.clutter import Clutterer
 from pruneground.research.training.rooms.furnishing import Furnisher, places_in
 from pruneground.research.training.rooms.painting import Painter
 from pruneground.research.training.rooms.sensors import Capture
-from pruneground.research.training.rooms.stock import Stock, labelled_files, real_rooms
+from pruneground.research.training.rooms.stock import Stock, kind_of, labelled_files, real_rooms
 from pruneground.research.training.rooms.things import Thing, gathered, waves
 from pruneground.research.training.run import Run
 
@@ -39,6 +42,8 @@ _SENSORS = {
     "sparse": 0.05,
     "lidar": 0.02,
 }
+_KEPT_BACK = 8  # one colourless room in this many
+_FEWEST_UNSEEN = 4  # pieces of a kind, below which the detector's own training pieces fill in
 
 
 class Drawn(NamedTuple):
@@ -56,10 +61,14 @@ class Rooms:
         self._data, self._scenes, real = data, data.scenes("train"), real_rooms(data)
         if not real:
             raise InputError(f"{data.root} has no scans in scans/train or shapes/train")
-        exact = [real[scene] for scene in labelled_files(data)]
-        self._real = exact or [*real.values()]
+        exact, kept_back = [*labelled_files(data)] or [*real], _kept_back(real)
+        self._real = [real[s] for s in [s for s in exact if s not in kept_back] or exact]
         self._coloured = [own for own in real.values() if own[0].rgb is not None] or self._real
         self._stock = Stock(thing for room in self._real for thing in room)
+        unseen = [thing for scene in exact if scene in kept_back for thing in real[scene]]
+        counts = Counter(kind_of(thing.label) for thing in unseen)
+        rare = [own for own in self._stock.pieces if counts[kind_of(own.label)] < _FEWEST_UNSEEN]
+        self._unseen = Stock(unseen + rare)
         self._painter = Painter(data)
         self.catalogue = Catalogue(data.root / "furniture", run.work / "furniture.npz")
 
@@ -83,15 +92,18 @@ class Rooms:
         return Drawn(_warped(room, random, sensor == "frame"), labels, has_colour)
 
     def refurnished(self, scene: str, random: np.random.Generator) -> Capture:
-        """Return a scan whose things fill a scene's true boxes, in their true colours."""
-        furnisher = Furnisher(self._stock, random, self.catalogue, 0.1)
+        """Return a scan whose things fill a scene's true boxes, in their true colours.
+
+        Most pieces are ones that `draw` never shows, so a detector errs as it does on new rooms.
+        """
+        furnisher = Furnisher(self._unseen, random, self.catalogue, 0.05)
         things = [
             replace(own, rgb=None) for own in furnisher.furnished(places_in(self._data, scene))
         ]
-        things = Clutterer(self._stock, self.catalogue, random, 0).cluttered(things, 0.7)
+        things = Clutterer(self._unseen, self.catalogue, random, 0).cluttered(things, 0.7)
         room = _capture(self._painter.painted(things, random, swapped=0, flat=False))
-        # The detector knows these pieces, so without flaws it would do better than on new rooms.
-        return _lit(sensors.melted(sensors.holed(room, random), random), random)
+        labels = [*(thing.label for thing in things), ""]
+        return _lit(_flawed(room, labels, _pick(_SENSORS, random), random), random)
 
     def _things(self, source: str, random: np.random.Generator) -> tuple[list[Thing], bool]:
         """Return a room, and whether its things have sides that no scanner would see."""
@@ -125,6 +137,14 @@ class Rooms:
                 model = self.catalogue.like(piece.label, box, front, random)
                 things[number] = model or things[number]
         return [thing for thing in things if len(thing.xyz)]
+
+
+def _kept_back(real: dict[str, list[Thing]]) -> set[str]:
+    """Return the scenes that the detector is not to learn from. Colour is too scarce to spare."""
+    coloured = {room_of(scene) for scene, things in real.items() if things[0].rgb is not None}
+    rooms = {*map(room_of, real)} - coloured
+    chosen = {room for room in rooms if zlib.crc32(room.encode()) % _KEPT_BACK == 0}
+    return {scene for scene in real if room_of(scene) in chosen}
 
 
 def _pick(shares: dict[str, float], random: np.random.Generator) -> str:
