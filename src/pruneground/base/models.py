@@ -16,6 +16,7 @@ from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 _THREADED = ("segmenter", "judge")
+PREOPTIMISED = ("scorer",)  # when saved, since that takes longer than a cached answer does
 # What earlier versions lack.
 _NEEDED = {
     "parser": {"kinds"},
@@ -39,6 +40,8 @@ class Network:
         # The arena would keep the memory of the largest scan for as long as the process lives.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
         options.log_severity_level = 4
+        if path.stem in PREOPTIMISED:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors have no narrower common base

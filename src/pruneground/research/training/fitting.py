@@ -13,11 +13,13 @@ from unittest.mock import patch
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from accelerate import Accelerator
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
+from pruneground.base.models import PREOPTIMISED
 from pruneground.base.output import replacing
 from pruneground.research.training.loop import Schedule, train
 from pruneground.research.training.muon import Muon
@@ -140,6 +142,23 @@ def export(
                 model, smaller := Path(folder, path.name), per_channel=True, reduce_range=True
             )
             model = onnx.load(smaller)
+    if path.stem in PREOPTIMISED:
+        model = _optimised(model)
     onnx.helper.set_model_props(model, {k: json.dumps(v) for k, v in (metadata or {}).items()})
     with replacing(path) as file:
         file.write(model.SerializeToString())
+
+
+def _optimised(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Fold and fuse operations, short of the level that ties a graph to one processor."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    with TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder, "model.onnx"))
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        model = onnx.load(options.optimized_model_filepath)
+    # It lists every set of operators that it knows, and an older release would refuse some.
+    used = {node.domain for node in model.graph.node}
+    for unused in [own for own in model.opset_import if own.domain not in used]:
+        model.opset_import.remove(unused)
+    return model

@@ -45,7 +45,8 @@ class BuiltinGrounder:
             query.note(f"No {parse.target_name} fits the rest of the sentence.")
         count = _MOST_CHOICES
         if parse.wants_all and ranking.found:
-            count = int((ranking.scores > 0.5).sum())
+            # What the speaker takes for granted lowers every score alike.
+            count = int((ranking.scores > ranking.scores.max() / 2).sum())
             if parse.number and (ranking.scores > _COUNTED).sum() >= parse.number:
                 count = parse.number
         shown = zip(ranking.rows, ranking.scores.tolist(), ranking.anchors[:count], strict=False)
