@@ -9,7 +9,7 @@ from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import Box
 
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
-_CLEAR = 0.3
+_CLEAR, _SOLID = 0.25, 0.8  # the confidence from which a thing is listed, or else the score
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,4 +52,4 @@ class SceneObject:
     @property
     def is_listed(self) -> bool:
         """False for a faint candidate, which only a sentence can bring forward."""
-        return self.rows is None or self.score >= _CLEAR
+        return self.rows is None or self.confidence >= _CLEAR or self.score >= _SOLID

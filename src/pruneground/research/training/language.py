@@ -29,7 +29,7 @@ from pruneground.research.training.networks.scorer import Scorer
 from pruneground.research.training.observations import Observations
 from pruneground.research.training.run import Run
 
-STEPS, _BATCH = 8000, 128
+STEPS, _BATCH = 8000, 64
 _RATE = 2e-3
 _HELD_OUT = 14  # one room in this many is kept for the calibrator
 _CALIBRATING = 8000  # questions

@@ -19,7 +19,7 @@ from pruneground.research.training.rooms.drawing import Rooms
 from pruneground.research.training.rooms.patched import patched
 from pruneground.research.training.run import Run
 
-STEPS = 16_000
+STEPS = 21_000
 _ROOMS_PER_STEP, _RATE = 2, 2e-3
 # Making a room takes longer than learning from it, so each is used several times.
 _USES, _KEPT = 5, 2000

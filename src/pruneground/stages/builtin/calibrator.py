@@ -69,7 +69,6 @@ def evidence(
     met, missed = _anchors_seen(parse, naming, fits)
     doubts = [1, is_given, common, has_conditions, 1 - brevity, met, missed, max(truest, -4)]
     doubts += [rivalled, np.log(candidates.scores[surest] + 0.01), best, best * is_given]
-    doubts += [np.log(sure.max() + 1e-3), np.log(fits[0].max() + 1e-3)]
     holding = [1, is_given, brevity, doubt, truest, truest * brevity, truest * doubt]
     holding += [truest * is_given, np.log(weights @ kinds + 1e-3) - best]
     choosing = [own * factor for own in (logs, named) for factor in (1, brevity, has_conditions)]
