@@ -21,7 +21,7 @@ from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
 
 LIMITS = {  # in Y
-    "prepare": 5.0,
+    "prepare": 4.0,
     "one more sentence": 1 / 20,
     "command, cached": 2.0,
     "--help": 0.5,

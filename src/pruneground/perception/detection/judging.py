@@ -1,6 +1,7 @@
 """Run the networks on a scan's patches, and ask them about boxes."""
 
 from functools import cached_property
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -55,9 +56,12 @@ class Reading:
         self.labels = self._judge.metadata["labels"]
 
     def of_seeds(self, seeds: Ints) -> Verdicts:
-        """Judge the boxes that some patches vote for. Each gets a verdict in every turn."""
-        boxes, hints = self.votes[seeds], np.full(len(seeds), SEEDED)
-        each = [self._verdicts(own, own.states[seeds], boxes, hints) for own in self._looks]
+        """Judge the boxes that some patches vote for. For speed, each turn gets half of them."""
+        halves = cycle([seeds[::2], seeds[1::2]] if len(seeds) > 1 else [seeds])
+        each = [
+            self._verdicts(look, look.states[own], self.votes[own], np.full(len(own), SEEDED))
+            for look, own in zip(self._looks, halves, strict=False)
+        ]
         return Verdicts._make(map(np.concatenate, zip(*each, strict=True)))
 
     def of_boxes(self, corners: Floats, hints: Ints) -> Verdicts:
