@@ -185,7 +185,7 @@ def test_photographs_name_targets_and_anchors_and_overrule_the_detector(frames, 
     turn, position = POSES[0][:3, :3], POSES[0][:3, 3]
     (match,) = scene.ground("the zorblat").meant
     assert np.allclose(turn @ match.box.center + position, RED_CHAIR, atol=0.15)
-    beside = scene.ground("the table next to the zorblat")
+    beside = scene.ground("the table closest to the zorblat")
     assert beside.found and not beside.ignored and beside.matches[0].anchors[0].id == match.id
     assert Scene.from_rgbd(*frames[0], MATRIX).ground("the chair").found
     assert not scene.ground("the chair").found and not scene.ground("the quokka").found
