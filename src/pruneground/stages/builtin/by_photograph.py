@@ -1,6 +1,7 @@
 """Correct the names of a room's objects from the photographs that it was made from."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,12 +60,12 @@ class Renamer:
     def _glossary(self, nouns: list[Mention]) -> Glossary:
         names = {usual_name(own.name) for own in nouns if not own.kinds}
         new = sorted(names - {*self.glossary.names, *GROUPS})
-        return self.glossary.with_names(new, self.embeddings.of_phrases(new))
+        self._check(vectors := self.embeddings.of_phrases(new))
+        return self.glossary.with_names(new, vectors)
 
     def _revised(self, scan: PreparedScan, rows: Ints, glossary: Glossary) -> PreparedScan:
         pictures = self.embeddings.of_crops(scan, [scan.objects[row] for row in rows])
-        if any(len(own) != glossary.vectors.shape[1] for own in pictures.values()):
-            raise InputError("the open vocabulary was fitted to another model")
+        self._check(pictures.values())
         objects = (
             with_label(o, glossary.chances(pictures[o], _by_shape(o)), glossary.names)
             if o in pictures
@@ -72,6 +73,10 @@ class Renamer:
             for o in scan.objects
         )
         return replace(scan, objects=tuple(objects))
+
+    def _check(self, vectors: Iterable[Floats]) -> None:
+        if any(len(own) != self.glossary.vectors.shape[1] for own in vectors):
+            raise InputError("the open vocabulary was fitted to another model")
 
 
 def _by_shape(item: SceneObject) -> Counter[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pruneground.geometry.region import Region
-from pruneground.language.description import Description
+from pruneground.language.description import Description, Parse
 from pruneground.language.kinds import ACCEPTABLE_FIT, PLAUSIBLE
 from pruneground.language.synonyms import ANYTHING
 from pruneground.language.words import noun_key
@@ -41,8 +41,8 @@ class Vetting:
         )
         description = restated.described(kept)
         if agrees:
-            # Statements cannot say "not", "second" or "all", so the sentence stays in front.
-            more = "" if query.parse.wants_all else f". {description.text}"
+            # Statements cannot say "not", "second" or "all", and would outvote those words.
+            more = "" if _is_beyond_statements(query.parse) else f". {description.text}"
             description = replace(description, text=query.text.rstrip(" .") + more)
         parse = self.scorer.parser.parse(description.text, self.scan.layout.names)
         rewritten = self.scorer.query(self.scan, parse, query.viewpoint, [])
@@ -84,3 +84,10 @@ class Vetting:
         if not query.plausible[inside].any():
             return False
         return self.scorer.among(self.scan, query, inside).found
+
+
+def _is_beyond_statements(parse: Parse) -> bool:
+    denials = (word.startswith("not ") for word in parse.target.adjectives)
+    return bool(
+        parse.wants_all or parse.rank or any(denials) or any(m.negated for m in parse.mentions)
+    )
