@@ -28,9 +28,10 @@ def test_a_furnished_room_has_real_points_in_its_own_boxes(data_folder):
     places = places_in(data, "b_00")
     things = Furnisher(stock, np.random.default_rng(0)).furnished(places)
     assert len(things) >= 0.9 * len(places)
+    remaining = iter(places)  # things keep their places' order, so no box can serve two
     for thing in things:
-        own = (place.box for place in places if place.label == thing.label)
-        assert max(box.contains(thing.xyz, 0.15).mean() for box in own) > 0.8
+        own = (place.box for place in remaining if place.label == thing.label)
+        assert any(box.contains(thing.xyz, 0.15).mean() > 0.8 for box in own)
 
 
 def test_a_model_is_read_upright_and_placed_facing_the_right_way(tmp_path):
