@@ -24,7 +24,9 @@ from pruneground.language.dialogue import MOST_EARLIER, continued
 from pruneground.perception.boxes import prepare_objects
 from pruneground.perception.detection.detector import Detector
 from pruneground.perception.prepared import Building, PreparedScan
-from pruneground.stages.asking import queries
+from pruneground.perception.second_look import with_seen
+from pruneground.stages.asking import Asking, asking
+from pruneground.stages.doubts import doubtful_places
 from pruneground.stages.named import NamedStages
 from pruneground.stages.options import (
     OpenOptions,
@@ -52,6 +54,7 @@ class Scene:
         named = NamedStages(self._options)
         self._scorer, self.pruner = named.scorer, named.pruner()
         self.reformulator, self.grounder = named.reformulator(), named.grounder()
+        self._renamed, self._looks = named.renamed(), named.second_looks()
 
     @classmethod
     def from_points(
@@ -140,8 +143,14 @@ class Scene:
             after: The answer that "the other one" or "it" refers to; or the sentences so far.
         """
         parse, earlier = self._read(sentence, viewpoint, after)
-        destination = self._answer(parse.destination, viewpoint) if parse.destination else None
-        result = destination if destination and parse.is_in_hand else self._answer(parse, viewpoint)
+        destination = (
+            self._answer(parse.destination, viewpoint, earlier) if parse.destination else None
+        )
+        result = (
+            destination
+            if destination and parse.is_in_hand
+            else self._answer(parse, viewpoint, earlier)
+        )
         follows = (*earlier.follows, earlier.query)[-MOST_EARLIER:] if earlier else ()
         return replace(result, destination=destination, follows=follows)
 
@@ -159,13 +168,16 @@ class Scene:
             parse = continued(parse, earlier.parse, earlier.meant[0].id if earlier.meant else None)
         return parse, earlier
 
-    def _answer(self, parse: Parse, viewpoint: Sequence[float] | None) -> Result:
+    def _answer(
+        self, parse: Parse, viewpoint: Sequence[float] | None, earlier: Result | None
+    ) -> Result:
         if why := parse.why_nothing_is_meant():
             room, ignored = self.prepared, (*parse.ignored, *(words for _, words in parse.steps))
             whole = room.frame.box_to_file(Region.whole(room.room))
             facts = (), parse.describe(), False, room, parse, ignored
             return Result(parse.text, False, whole, room.frame, (*self.building.notes, why), *facts)
-        results = [self._ground(*asked) for asked in self._queries(parse, viewpoint)]
+        asked = self._asking(parse, viewpoint, earlier)
+        results = [self._ground(asked, search) for search in asked.searches()]
         found = [result for result in results if result.found] or results[:1]
         if len(found) == 1:
             return found[0]
@@ -173,9 +185,15 @@ class Scene:
         matches = sorted((m for result in found for m in result.matches), key=lambda m: -m.score)
         return replace(best, matches=_distinct(matches)[: parse.number], region=_around(found))
 
-    def _ground(self, search: Search, query: Query) -> Result:
-        scan = search.room
+    def _ground(self, asked: Asking, search: Search) -> Result:
+        scan, query = asked.in_room(search.room)
         region = self._region(scan, query)
+        pruned = None if self.pruner is None else region
+        if self._looks and (places := doubtful_places(scan, query, pruned)):
+            closer, home = search.room, self.building.rooms[scan.number]
+            for place in places:
+                closer = with_seen(closer, self._looks.at(home, place))
+            scan, query = asked._replace(notes=query.notes).in_room(closer)
         if self.reformulator is None:
             description = query.parse.describe()
         else:
@@ -205,10 +223,11 @@ class Scene:
         after: Result | Sequence[str] | None = None,
     ) -> Pruned:
         """Like `prune`, with whether the region holds a plausible target, and the notes."""
-        each, (parse, _) = [], self._read(sentence, viewpoint, after)
+        each, (parse, earlier) = [], self._read(sentence, viewpoint, after)
         if parse.destination and parse.is_in_hand:
             parse = parse.destination
-        for (scan, _), query in self._queries(parse, viewpoint):
+        asked = self._asking(parse, viewpoint, earlier)
+        for scan, query in (asked.in_room(search.room) for search in asked.searches()):
             found = bool(query.plausible.any()) and not parse.why_nothing_is_meant()
             each.append(_pruned(scan, query, self._region(scan, query), found))
         return each[0] if len(each) == 1 else replace(each[0], region=_around(each))
@@ -252,10 +271,14 @@ class Scene:
 
         return draw_pipeline(result.room, result, self._options)
 
-    def _queries(self, parse: Parse, speaker: Sequence[float] | None) -> list[tuple[Search, Query]]:
+    def _asking(
+        self, parse: Parse, speaker: Sequence[float] | None, earlier: Result | None
+    ) -> Asking:
+        building = self.building
+        if earlier and earlier.meant:  # which a second look may have found
+            building = building.with_object(earlier.meant[0].item, earlier.room)
         speaker = self._options["viewpoint"] if speaker is None else speaker
-        renamer = getattr(self.grounder, "renamer", None)
-        return queries(self.building, self._scorer, parse, speaker, renamer and renamer.renamed)
+        return asking(building, self._scorer, parse, speaker, self._renamed)
 
     def _region(self, scan: PreparedScan, query: Query) -> Region:
         if self.pruner is None:

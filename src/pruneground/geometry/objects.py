@@ -9,6 +9,7 @@ from pruneground.geometry.arrays import Floats, Ints
 from pruneground.geometry.box import Box
 
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
+SMALL = 0.75  # metres along the longest side; a second look sees nothing more of a larger thing
 _CLEAR, _SOLID = 0.25, 0.8  # the confidence from which a thing is listed, or else the score
 
 

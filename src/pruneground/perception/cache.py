@@ -22,28 +22,34 @@ _PREPARING_CODE = ("geometry", "formats", "perception")
 
 
 class _Entry(Struct):
-    rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool]]
+    rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool, bool]]
     facts: tuple[tuple[str, ...], bool, int, tuple[tuple[int, int], ...]]
     references: dict[str, str]
 
 
 def entry_name(contents: Iterable[bytes], models: Models) -> str:
     """Return the name in the cache for these files and settings."""
-    key = hashlib.sha256(models.perception_version.encode())
+    key = hashlib.sha256(models.perception_version.encode() + _code_version())
     for content in contents:
         key.update(len(content).to_bytes(8))
         key.update(content)
-    # An entry's rows only fit the points of the code that wrote it.
-    for folder in _PREPARING_CODE:
-        for source in sorted((_PACKAGE / folder).rglob("*.py")):
-            key.update(source.read_bytes())
     return f"scan-{key.hexdigest()[:32]}.msgpack"
+
+
+@cache
+def _code_version() -> bytes:
+    """An entry's rows only fit the points of the code that wrote it."""
+    sources = (own for folder in _PREPARING_CODE for own in (_PACKAGE / folder).rglob("*.py"))
+    return hashlib.sha256(b"".join(own.read_bytes() for own in sorted(sources))).digest()
 
 
 def packed(building: Building, references: References | None = None) -> bytes:
     """Return an entry, with the digests of the files that the scan refers to."""
     entry = _Entry(
-        [(room.frame, room.room, room.objects, room.objects_are_given) for room in building.rooms],
+        [
+            (r.frame, r.room, r.objects, r.objects_are_given, r.is_as_detected)
+            for r in building.rooms
+        ],
         (building.notes, building.is_one_view, building.point_count, building.doorways),
         references.digests() if references else {},
     )
@@ -64,10 +70,22 @@ def unpacked(
         return None
     load = cache(lambda: load_points(entry.rooms[0][0].metres_per_unit))
     rooms = (
-        PreparedScan(frame, room, objects, Points(load, frame, room), given, number)
-        for number, (frame, room, objects, given) in enumerate(entry.rooms)
+        PreparedScan(frame, room, objects, Points(load, frame, room), given, number, as_detected)
+        for number, (frame, room, objects, given, as_detected) in enumerate(entry.rooms)
     )
     return Building(tuple(rooms), *entry.facts)
+
+
+def packed_objects(objects: tuple[SceneObject, ...]) -> bytes:
+    return msgpack.encode(objects, enc_hook=_from_numpy)
+
+
+def unpacked_objects(content: bytes) -> tuple[SceneObject, ...] | None:
+    """Return what `packed_objects` wrote, unless it is missing or damaged."""
+    try:
+        return msgpack.decode(content, type=tuple[SceneObject, ...], dec_hook=_to_numpy)
+    except MsgspecError:
+        return None
 
 
 def _from_numpy(value: Any) -> Any:

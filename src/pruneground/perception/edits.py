@@ -57,4 +57,5 @@ def _merged(
         for item, is_repeat in zip(detected.objects, repeats, strict=True)
         if item.id in same or not (item.is_listed or is_repeat or item.id in taken)
     ]
-    return replace(detected, objects=(*kept, *new))
+    # A second look would bring back what the user took out.
+    return replace(detected, objects=(*kept, *new), is_as_detected=not (new or gone))

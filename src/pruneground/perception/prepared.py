@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,6 +51,7 @@ class PreparedScan:
         source: Where its points come from.
         objects_are_given: Whether the objects are the user's own list of boxes.
         number: Its place among the scan's rooms.
+        is_as_detected: Whether the objects are the built-in detector's, with no edits.
     """
 
     frame: Frame
@@ -59,6 +60,7 @@ class PreparedScan:
     source: Points
     objects_are_given: bool = False
     number: int = 0
+    is_as_detected: bool = False
 
     @cached_property
     def layout(self) -> Layout:
@@ -114,6 +116,16 @@ class Building:
         numbers = self.room_of[rows]
         places = rows - self.room_of.searchsorted(numbers)
         return tuple(self.rooms[n].objects[p] for n, p in zip(numbers, places, strict=True))
+
+    def with_object(self, item: SceneObject, room: PreparedScan) -> Building:
+        """Return the building with an object that was found in one of its rooms, if it is new."""
+        if self.has_id([item.id]).any():
+            return self
+        rooms = (
+            replace(own, objects=(*own.objects, item)) if own.source is room.source else own
+            for own in self.rooms
+        )
+        return replace(self, rooms=tuple(rooms))
 
     def position_of(self, viewpoint: Sequence[float]) -> Floats:
         """Check a caller's viewpoint, and return its position in the file."""

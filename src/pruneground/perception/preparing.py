@@ -95,6 +95,7 @@ def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> Sequen
             room.box,
             _with_file_boxes(objects, points),
             Points(lambda: points, room.frame, room.box),
+            is_as_detected=True,
         )
         for room, objects in zip(survey.rooms, detect(survey, points, detector), strict=True)
     ]

@@ -1,6 +1,7 @@
 """From a sentence to the stages' queries: who speaks where, and in which rooms to look."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,17 +19,40 @@ _MOST_ROOMS = 8  # in which the speaker is looked for
 type Renamed = Callable[[PreparedScan, Parse], PreparedScan]
 
 
-def queries(
+class Asking(NamedTuple):
+    """A sentence with its speaker. `renamed` may correct the names of a room's objects first."""
+
+    building: Building
+    scorer: Scorer
+    parse: Parse
+    speaker: Sequence[float] | None
+    notes: Sequence[str]
+    ignored: Sequence[str]
+    renamed: Renamed | None
+
+    def searches(self) -> list[Search]:
+        position = None if self.speaker is None else self.building.position_of(self.speaker)
+        return searches(self.building, self.scorer, self.parse, position)
+
+    def in_room(self, room: PreparedScan) -> tuple[PreparedScan, Query]:
+        """Return a room as the stages are to see it, and the sentence as it is asked there."""
+        room = self.renamed(room, self.parse) if self.renamed else room
+        viewpoint = Viewpoint.of_camera(room.frame) if self.building.is_one_view else None
+        if self.speaker is not None:
+            viewpoint = Viewpoint.in_room(self.speaker, room.frame, room.room)
+        query = self.scorer.query(room, self.parse, viewpoint, list(self.notes))
+        query.ignored.extend(self.ignored)
+        return room, query
+
+
+def asking(
     building: Building,
     scorer: Scorer,
     parse: Parse,
     speaker: Sequence[float] | None,
-    renamed: Renamed | None = None,
-) -> list[tuple[Search, Query]]:
-    """Return the rooms to search, each with the sentence as it is asked there.
-
-    `renamed` may correct the names of a room's objects first.
-    """
+    renamed: Renamed | None,
+) -> Asking:
+    """Place the speaker, and note what cannot be honoured in any room."""
     notes = [*building.notes, *(f'Read "{a}" as "{b}".' for a, b in parse.corrections)]
     ignored = [words for _, words in parse.steps] if not parse.passed_over else []
     if parse.storey and on_storey(building, parse.storey) is None:
@@ -41,24 +65,11 @@ def queries(
             notes.append("You are taken to stand where the sentence says.")
         else:
             ignored += [mention.typed for mention in parse.stance]
-    position = None if speaker is None else building.position_of(speaker)
     if speaker is not None and len(speaker) == 3:
         notes.append("With no heading given, you are taken to face the middle of the room.")
     if len(building.rooms) > 1 and not parse.wants_all:
         notes.append(f"The likeliest of {len(building.rooms)} rooms was searched.")
-
-    def asked_in(room: PreparedScan) -> Query:
-        viewpoint = Viewpoint.of_camera(room.frame) if building.is_one_view else None
-        if speaker is not None:
-            viewpoint = Viewpoint.in_room(speaker, room.frame, room.room)
-        query = scorer.query(room, parse, viewpoint, list(notes))
-        query.ignored.extend(ignored)
-        return query
-
-    found = searches(building, scorer, parse, position)
-    if renamed:
-        found = [own._replace(room=renamed(own.room, parse)) for own in found]
-    return [(search, asked_in(search.room)) for search in found]
+    return Asking(building, scorer, parse, speaker, notes, ignored, renamed)
 
 
 def _stated_place(building: Building, scorer: Scorer, parse: Parse) -> list[float] | None:

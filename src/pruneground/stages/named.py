@@ -6,8 +6,10 @@ from pathlib import Path
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError, needing
 from pruneground.base.models import Models
+from pruneground.perception.second_look import SecondLooks
 from pruneground.perception.sight.calibration import Calibration
 from pruneground.perception.sight.glossary import Glossary
+from pruneground.stages.asking import Renamed
 from pruneground.stages.builtin.by_photograph import Renamer
 from pruneground.stages.builtin.by_sight import SightedGrounder
 from pruneground.stages.builtin.embeddings import Embeddings
@@ -52,12 +54,7 @@ class NamedStages:
         if self._options["open_vocabulary"]:
             if name != "builtin":
                 raise InputError("the open vocabulary works only with the built-in grounder")
-            calibration = Calibration.read(self._models.path("sight.npz"))
-            encoder = str(self._options["open_model"] or calibration.model)
-            looks = Embeddings(encoder, self._cache)
-            glossary = Glossary.read(self._models.path("glossary.npz"))
-            renamer = Renamer(looks, glossary, builtin.scorer.parser.kinds)
-            return SightedGrounder(builtin, looks, calibration, renamer)
+            return SightedGrounder(builtin, self._embeddings, self._calibration)
         if not isinstance(name, str | Path):
             return name
         if name == "builtin":
@@ -69,12 +66,30 @@ class NamedStages:
             return by_sentence.LlmGrounder(model)
         return by_category.CategoryGrounder(model, builtin)
 
+    def renamed(self) -> Renamed | None:
+        if not self._options["open_vocabulary"]:
+            return None
+        glossary = Glossary.read(self._models.path("glossary.npz"))
+        return Renamer(self._embeddings, glossary, self.scorer.parser.kinds).renamed
+
+    def second_looks(self) -> SecondLooks | None:
+        is_wanted = self._options["second_look"] and self._options["safeguards"]
+        return SecondLooks(self._models, self._cache) if is_wanted else None
+
     def _means_vlm(self, name: str) -> bool:
         return name == "vlm" or (name == "auto" and self._options["vlm"] is not None)
 
     @property
     def _cache(self) -> Cache | None:
         return Cache.chosen(self._options["cache"])
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        return Calibration.read(self._models.path("sight.npz"))
+
+    @cached_property
+    def _embeddings(self) -> Embeddings:
+        return Embeddings(str(self._options["open_model"] or self._calibration.model), self._cache)
 
     @cached_property
     def _vlm(self) -> Vlm:

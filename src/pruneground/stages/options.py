@@ -70,6 +70,9 @@ class SceneOptions(VlmOptions, total=False):
     open_model: Annotated[
         str | Path | None, Option(None, str, "FOLDER", "Your own copy of that model.")
     ]
+    second_look: Annotated[
+        bool, Option(True, bool, None, "Look closely at a small thing when it is in doubt.")
+    ]
     safeguards: Annotated[
         bool, Option(True, bool, None, "Without them, the method runs as published.")
     ]

@@ -11,13 +11,13 @@ from pruneground.research.experiments.lab import Lab
 from pruneground.research.experiments.ratings import CRITERIA, ordinal_alpha
 from pruneground.research.experiments.report import Table
 
-TABLES = "main ablation candidates recall views vlms anchors grounders cost study".split()
+TABLES = "main ablation looks candidates recall views vlms anchors grounders cost study".split()
 
 
 @pytest.fixture(scope="module")
 def results(downloads, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    assert len([*run_experiments(Lab(Dataset(downloads[0]), folder, limit=6), TABLES)]) == 10
+    assert len([*run_experiments(Lab(Dataset(downloads[0]), folder, limit=6), TABLES)]) == 11
     return folder
 
 
@@ -36,6 +36,12 @@ def test_each_benchmark_is_measured_in_its_own_setting(results):
     gain = pruned["Right"]["value"] - alone["Right"]["value"]
     assert pruned["Change"]["value"] == pytest.approx(gain, abs=0.11)
     assert "| scanrefer | scans | overall | 6 | 0 |" in (results / "main.md").read_text()
+
+
+def test_second_looks_are_timed_on_the_same_sentences(results):
+    none, everywhere, pruned = rows(results, "looks", Input="scans", Targets="all")
+    assert none["Sentences"] == everywhere["Sentences"] == 6 and pruned["Mean, ms"] > 0
+    assert pruned["Right"] == rows(results, "main", Input="scans", Subset="overall")[0]["Right"]
 
 
 def test_a_larger_region_keeps_more(results):

@@ -30,6 +30,7 @@ app = typer.Typer()
 class Experiment(StrEnum):
     MAIN = "main"
     ABLATION = "ablation"
+    LOOKS = "looks"
     CANDIDATES = "candidates"
     RECALL = "recall"
     VIEWS = "views"

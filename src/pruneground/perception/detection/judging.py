@@ -17,8 +17,7 @@ from pruneground.perception.detection.patches import (
     surface_of,
 )
 
-# Where a box comes from: a patch's vote, the user, or a first look that gave it a label's number.
-SEEDED, GIVEN, NAMED = range(3)
+SEEDED, GIVEN = HINTS = range(2)  # where a box comes from: a patch's vote, or the user
 # The networks err differently in a turned or mirrored room, so they are asked in each.
 _TURNS = np.zeros((4, 3, 3), np.float32)
 _TURNS[:, :2, :2] = [[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[1, 0], [0, -1]], [[0, -1], [-1, 0]]]
@@ -53,7 +52,6 @@ class Reading:
         self._looks = [_look(self.patches, number, models) for number in range(len(_TURNS))]
         self.votes = np.mean([_turned(own.votes, own.turn.T) for own in self._looks], axis=0)
         self.merits = sigmoid(np.mean([own.merits for own in self._looks], axis=0))
-        self.labels = self._judge.metadata["labels"]
 
     def of_seeds(self, seeds: Ints) -> Verdicts:
         """Judge the boxes that some patches vote for. For speed, each turn gets half of them."""

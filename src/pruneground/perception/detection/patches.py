@@ -14,7 +14,7 @@ from pruneground.perception.detection.cutting import LINKS, cut
 
 TOUCHING = 12
 NEARBY = 192
-CLOSE_VOXEL, CLOSE_MARGIN = 0.02, 0.4  # metres, of a second look and around its object
+CLOSE_VOXEL, CLOSE_MARGIN = 0.02, 0.5  # metres, of a second look and around its place
 _NOISY = 0.035  # the roughness of the smoothest third of a scan
 _COLUMN_WIDTH = 0.1  # metres
 _COLUMN_LEVELS = np.array([0.08, 0.3, 0.55, 0.8, 1.05, 1.4, 1.8, 2.2])

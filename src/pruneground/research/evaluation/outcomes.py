@@ -1,8 +1,9 @@
 """Ask sentences through the public pipeline, and hold each answer against the truth."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -57,6 +58,7 @@ class Outcome:
         padded: For each of `PADDINGS`, whether the region holds the target, and its share of
             the floor.
         fault: The first of `FAULTS` that explains a wrong or loose answer.
+        seconds: How long the answer took.
     """
 
     sentence: Sentence
@@ -71,6 +73,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
     padded: tuple[tuple[bool, float], ...] = ((False, 1.0),) * len(PADDINGS)
     fault: str | None = None
+    seconds: float = field(default=0.0, compare=False)
 
     def kept(self, padding: float = 0.0) -> bool:
         return self.padded[PADDINGS.index(padding)][0]
@@ -150,6 +153,7 @@ def _outcomes(models: Path | None, job: _Job) -> list[Outcome]:
         return [Outcome(sentence) for sentence, _ in job.asked]
     outcomes, parser = [], Parser.of(Models.at(models)) if models else None
     for sentence, target in job.asked:
+        start = time.perf_counter()
         try:
             result = room.scene.ground(sentence.text)
         except (VlmError, MissingExtraError):
@@ -157,7 +161,8 @@ def _outcomes(models: Path | None, job: _Job) -> list[Outcome]:
         except Exception:
             outcomes.append(Outcome(sentence))
         else:
-            outcomes.append(room.judged(sentence, target, result, parser))
+            seconds = time.perf_counter() - start
+            outcomes.append(replace(room.judged(sentence, target, result, parser), seconds=seconds))
     return outcomes
 
 

@@ -24,6 +24,7 @@ def run_experiments(lab: Lab, names: Collection[str]) -> Iterator[Table]:
         "cost": cost.time_and_memory,
         "main": accuracy.main_results,
         "ablation": accuracy.ablation,
+        "looks": accuracy.second_looks,
         "candidates": pruning.candidates,
         "recall": pruning.recall,
         "views": pruning.views,

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pruneground.base.models import Models
+from pruneground.geometry.objects import SMALL
 from pruneground.geometry.region import Region
 from pruneground.language.description import Description
 from pruneground.language.parser import Parser
@@ -66,7 +67,7 @@ def ablation(lab: Lab) -> Table:
     if lab.raw_grounder:
         plain["grounder"] = lab.raw_grounder
     steps: dict[str, SceneOptions] = {
-        "grounder alone": plain | {"pruner": None},
+        "grounder alone": plain | {"pruner": None, "second_look": False},
         "+ pruning": plain,
     }
     if lab.rewrites_by_vlm:
@@ -77,6 +78,30 @@ def ablation(lab: Lab) -> Table:
         if lab.options.get("grounder", "builtin") == "builtin":
             steps["statements in place of the sentence"] = {"reformulator": StatementsAlone()}
     return Table("Module ablation", f"{_RIGHT} {_CHANGE}", [*_compared(lab, lab.inputs, steps)])
+
+
+def second_looks(lab: Lab) -> Table:
+    steps: dict[str, SceneOptions] = {
+        "no second look": {"second_look": False},
+        "a second look without pruning": {"pruner": None},
+        "a second look where pruning points": {},
+    }
+    rows: list[Row] = []
+    for step, own in steps.items():
+        for trial in lab.trials(("scans", "shapes"), **own | {"cache": False}):
+            small = [
+                o for o in trial.outcomes if lab.data.target(o.sentence).box.size.max() <= SMALL
+            ]
+            for subset, outcomes in (("all", trial.outcomes), ("small", small)):
+                if outcomes:
+                    times = 1000 * np.array([outcome.seconds for outcome in outcomes])
+                    row = trial.heading() | {"Targets": subset, "Stages": step}
+                    row |= _accuracy(trial._replace(outcomes=outcomes))
+                    row["Mean, ms"] = round(float(times.mean()), 1)
+                    rows.append(row | {"99th percentile, ms": round(np.quantile(times, 0.99))})
+    rows.sort(key=lambda row: (str(row["Input"]), str(row["Targets"])))
+    method = f"{_RIGHT} Small targets are at most {SMALL} m long. A room keeps its looks."
+    return Table("What the second look gains and costs", method, rows)
 
 
 def other_grounders(lab: Lab) -> Table:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pruneground.geometry.objects import STRUCTURE
-from pruneground.perception.detection.judging import GIVEN, NAMED, SEEDED
+from pruneground.perception.detection.judging import GIVEN, SEEDED
 from pruneground.perception.detection.patches import Patches
 from pruneground.research.training.fitting import half_precision
 from pruneground.research.training.networks.judge import Judge
@@ -15,7 +15,7 @@ from pruneground.research.training.networks.layers import take
 from pruneground.research.training.networks.segmenter import WIDTH, Segmenter
 
 _READ = ({*Patches._fields} - {"nearby"}) | {"around", "members"}
-_SEEDED, _GIVEN, _ROUGH = 52, 8, 4  # queries of each kind in a room
+_SEEDED, _GIVEN = 52, 12  # queries of each kind in a room
 _STRUCTURE_WEIGHT = 0.35
 
 
@@ -53,8 +53,8 @@ class Detecting(nn.Module):
         seeds = rows.gather(1, torch.multinomial(chances[rows] * is_real, _SEEDED, True))
         shown = (shares.sum(2) > 0.5) * self.worth[batch["labels"]] + 1e-9
         shown[:, 0] = 1e-9
-        asked = torch.multinomial(shown, _GIVEN + _ROUGH, True)
-        boxes, hints = _prompts(_of(batch["corners"], asked), batch["labels"].gather(1, asked))
+        asked = torch.multinomial(shown, _GIVEN, True)
+        boxes = _loosened(_of(batch["corners"], asked))
         areas = batch["areas"][rows] * is_real
         with half_precision(room.device.type):
             answers = self.judge(
@@ -62,9 +62,9 @@ class Detecting(nn.Module):
                 torch.cat([batch["low"], batch["high"]], 1)[rows],
                 votes.detach()[rows],
                 areas,
-                functional.pad(take(states, seeds), (0, 0, 0, _GIVEN + _ROUGH)),
+                functional.pad(take(states, seeds), (0, 0, 0, _GIVEN)),
                 torch.cat([votes.detach()[seeds], boxes], 1),
-                functional.pad(hints, (_SEEDED, 0), value=SEEDED),
+                functional.pad(torch.full_like(asked, GIVEN), (_SEEDED, 0), value=SEEDED),
             )
         meant = torch.cat([owner[seeds], asked], 1)
         return losses | self._of_queries(answers, meant, shares, areas[:, None], batch)
@@ -95,7 +95,6 @@ class Detecting(nn.Module):
         by_box = _iou(boxes[-1].detach(), _of(batch["corners"], found))
         quality = (overlap + by_box) / 2 * (found > 0)
         naming = torch.where(is_seeded, quality.square(), 0.7) * (found > 0)
-        naming[:, -_ROUGH:] = 0  # they were told
         labels = batch["labels"].gather(1, found)
         return {
             "mask": _mean((2 * dice + wrong.clamp(max=3)).mean(0), is_known),
@@ -105,14 +104,12 @@ class Detecting(nn.Module):
         }
 
 
-def _prompts(boxes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Return boxes as a user gives them, then rough ones with their labels, and their hints."""
-    is_given = torch.arange(labels.shape[1], device=labels.device) < _GIVEN
+def _loosened(boxes: Tensor) -> Tensor:
+    """Return boxes as a user gives them."""
     sizes = (boxes[..., 3:] - boxes[..., :3]).clamp(max=1.5).repeat(1, 1, 2) + 0.1
-    looseness = torch.rand_like(boxes[..., :1]) ** 2 * torch.where(is_given, 0.06, 0.35)[:, None]
+    looseness = torch.rand_like(boxes[..., :1]) ** 2 * 0.06
     low, high = (boxes + torch.randn_like(boxes) * sizes * looseness).split(3, -1)
-    boxes = torch.cat([torch.minimum(low, high), torch.maximum(low, high)], -1)
-    return boxes, torch.where(is_given, GIVEN, NAMED + labels)
+    return torch.cat([torch.minimum(low, high), torch.maximum(low, high)], -1)
 
 
 def _of(values: Tensor, things: Tensor) -> Tensor:

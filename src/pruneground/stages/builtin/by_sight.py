@@ -14,7 +14,7 @@ from pruneground.language.synonyms import ANYTHING
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.perception.sight.calibration import Calibration
 from pruneground.perception.sight.glossary import SHARPNESS
-from pruneground.stages.builtin.by_photograph import Renamer, is_photographed
+from pruneground.stages.builtin.by_photograph import is_photographed
 from pruneground.stages.builtin.embeddings import Embeddings
 from pruneground.stages.builtin.grounder import BuiltinGrounder
 from pruneground.stages.protocols import Choice, Query
@@ -33,7 +33,6 @@ class SightedGrounder:
     grounder: BuiltinGrounder
     embeddings: Embeddings
     calibration: Calibration
-    renamer: Renamer
 
     def ground(
         self, scan: PreparedScan, query: Query, region: Region, description: Description

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pruneground.perception.detection.judging import NAMED
+from pruneground.perception.detection.judging import HINTS
 from pruneground.research.training.networks.layers import mlp, soft_log
 from pruneground.research.training.networks.segmenter import WIDTH
 
@@ -124,7 +124,7 @@ class _Round(nn.Module):
 class Judge(nn.Module):
     def __init__(self, labels: int) -> None:
         super().__init__()
-        self.hints, self.seed = nn.Embedding(NAMED + labels, WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.hints, self.seed = nn.Embedding(len(HINTS), WIDTH), nn.Linear(WIDTH, WIDTH)
         nn.init.normal_(self.hints.weight, std=0.3)
         self.rounds = nn.ModuleList(_Round() for _ in range(_ROUNDS))
         self.norm = nn.LayerNorm(WIDTH)

@@ -34,7 +34,7 @@ def patched(drawn: Drawn, labels: list[str], random: np.random.Generator) -> dic
     is_thing = np.array([label not in ("", *STRUCTURE) for label in drawn.labels])
     if random.random() < _CLOSE_SHARE and is_thing[room.owners].any():
         own = room.xyz[room.owners == random.choice(np.unique(room.owners[is_thing[room.owners]]))]
-        reach = np.ptp(own, axis=0) / 2 + CLOSE_MARGIN * random.uniform(0.6, 1.5, 3)
+        reach = np.ptp(own, axis=0) / 2 + CLOSE_MARGIN * random.uniform(0.5, 1.2, 3)
         away = np.abs(room.xyz - (own.min(axis=0) + own.max(axis=0)) / 2)
         room, voxel = room.select((away < reach)[:, :2].all(axis=1)), CLOSE_VOXEL
     share = _MOST_POINTS / len(room.xyz)
