@@ -55,7 +55,7 @@ def plain_seconds(decoder: Decoder, request: VlmRequest, reply: VlmReply) -> flo
 
 def main(scan: str, model: str) -> bool:
     vlm = Timed(model, Decoder.load(model))
-    scene = pruneground.load(scan, vlm=vlm)
+    scene = pruneground.load(scan, vlm=vlm, grounder="builtin")
     start = time.perf_counter()
     scene.ground(FIRST)
     print(f"first sentence: {time.perf_counter() - start:.1f} s")

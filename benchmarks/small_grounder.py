@@ -17,6 +17,8 @@ from pruneground import PreparedScan, Query, Region
 from pruneground.geometry.box import iou
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.evaluation.metrics import rate
+from pruneground.stages.spatiallm.by_sentence import LlmGrounder
+from pruneground.stages.spatiallm.predictor import Predictor
 
 SIDE = 3.0  # metres
 LEAST_GAIN = 2
@@ -36,7 +38,8 @@ def main(data: Dataset, checkpoint: str) -> bool:
     scans, random, pruner = data.scans("val"), np.random.default_rng(0), Given()
     sentences = [s for s in data.sentences("val") if s.scene in scans and s.dataset == "scanrefer"]
     rooms, texts = np.array([s.scene for s in sentences]), np.array([s.text for s in sentences])
-    options = {"pruner": pruner, "reformulator": None, "grounder": checkpoint, "safeguards": False}
+    grounder = LlmGrounder(Predictor.of(checkpoint, "float32"))  # which votes, as by default
+    options = {"pruner": pruner, "reformulator": None, "grounder": grounder, "safeguards": False}
     scenes = {room: pruneground.load(scans[room], **options) for room in set(rooms)}
     regions = []
     for sentence in sentences:

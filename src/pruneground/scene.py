@@ -17,7 +17,7 @@ from pruneground.formats.in_memory import is_geometry, scan_of
 from pruneground.formats.objects_json import objects_from
 from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
-from pruneground.geometry.region import Region
+from pruneground.geometry.region import SMALLEST_SIDE, Region
 from pruneground.geometry.scan import Scan
 from pruneground.language.description import Parse
 from pruneground.language.dialogue import MOST_EARLIER, continued
@@ -33,9 +33,9 @@ from pruneground.stages.options import (
     SceneOptions,
     settled,
 )
-from pruneground.stages.protocols import Query
+from pruneground.stages.protocols import Pruner, Query
 from pruneground.stages.search import Search
-from pruneground.stages.widening import widened
+from pruneground.stages.widening import holding, widened
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -54,7 +54,8 @@ class Scene:
         named = NamedStages(self._options)
         self._scorer, self.pruner = named.scorer, named.pruner()
         self.reformulator, self.grounder = named.reformulator(), named.grounder()
-        self._renamed, self._looks = named.renamed(), named.second_looks()
+        self._renamed, self._looks = named.renamed(), named.second_looks
+        self._lone_pruner = named.lone_pruner()
 
     @classmethod
     def from_points(
@@ -143,14 +144,10 @@ class Scene:
             after: The answer that "the other one" or "it" refers to; or the sentences so far.
         """
         parse, earlier = self._read(sentence, viewpoint, after)
-        destination = (
-            self._answer(parse.destination, viewpoint, earlier) if parse.destination else None
-        )
-        result = (
-            destination
-            if destination and parse.is_in_hand
-            else self._answer(parse, viewpoint, earlier)
-        )
+        wanted = [parse, parse.destination] if parse.destination else [parse]
+        wanted = wanted[-1:] if parse.is_in_hand else wanted
+        answers = [self._answer(own, viewpoint, earlier, len(wanted)) for own in wanted]
+        result, destination = answers[0], answers[-1] if parse.destination else None
         follows = (*earlier.follows, earlier.query)[-MOST_EARLIER:] if earlier else ()
         return replace(result, destination=destination, follows=follows)
 
@@ -169,7 +166,7 @@ class Scene:
         return parse, earlier
 
     def _answer(
-        self, parse: Parse, viewpoint: Sequence[float] | None, earlier: Result | None
+        self, parse: Parse, viewpoint: Sequence[float] | None, earlier: Result | None, parts: int
     ) -> Result:
         if why := parse.why_nothing_is_meant():
             room, ignored = self.prepared, (*parse.ignored, *(words for _, words in parse.steps))
@@ -177,7 +174,8 @@ class Scene:
             facts = (), parse.describe(), False, room, parse, ignored
             return Result(parse.text, False, whole, room.frame, (*self.building.notes, why), *facts)
         asked = self._asking(parse, viewpoint, earlier)
-        results = [self._ground(asked, search) for search in asked.searches()]
+        asked = asked._replace(parts=parts * len(searches := asked.searches()))
+        results = [self._ground(asked, search) for search in searches]
         found = [result for result in results if result.found] or results[:1]
         if len(found) == 1:
             return found[0]
@@ -187,7 +185,7 @@ class Scene:
 
     def _ground(self, asked: Asking, search: Search) -> Result:
         scan, query = asked.in_room(search.room)
-        region = self._region(scan, query)
+        region = self._region(self.pruner, scan, query)
         pruned = None if self.pruner is None else region
         if self._looks and (places := doubtful_places(scan, query, pruned)):
             closer, home = search.room, self.building.rooms[scan.number]
@@ -199,6 +197,7 @@ class Scene:
         else:
             description = self.reformulator.reformulate(scan, query, region)
         choices = self.grounder.ground(scan, query, region, description)
+        region = holding(region, scan, [c.item.box for c in choices[:1] if c.plausible])
         return Result(
             **vars(_pruned(scan, query, region, bool(choices) and choices[0].plausible)),
             matches=tuple(
@@ -229,7 +228,8 @@ class Scene:
         asked = self._asking(parse, viewpoint, earlier)
         for scan, query in (asked.in_room(search.room) for search in asked.searches()):
             found = bool(query.plausible.any()) and not parse.why_nothing_is_meant()
-            each.append(_pruned(scan, query, self._region(scan, query), found))
+            region = self._region(self._lone_pruner or self.pruner, scan, query)
+            each.append(_pruned(scan, query, region, found))
         return each[0] if len(each) == 1 else replace(each[0], region=_around(each))
 
     def crop(self, region: Region) -> Scan:
@@ -280,12 +280,14 @@ class Scene:
         speaker = self._options["viewpoint"] if speaker is None else speaker
         return asking(building, self._scorer, parse, speaker, self._renamed)
 
-    def _region(self, scan: PreparedScan, query: Query) -> Region:
-        if self.pruner is None:
+    def _region(self, pruner: Pruner | None, scan: PreparedScan, query: Query) -> Region:
+        if pruner is None:
             return Region.whole(scan.room)
-        region = self.pruner.prune(scan, query)
-        region = Region.over(region.low, region.high, scan.room)
-        return widened(region, scan, query) if self._options["safeguards"] else region
+        region = pruner.prune(scan, query)
+        if not self._options["safeguards"]:
+            smallest = min(*region.size[:2], SMALLEST_SIDE)
+            return Region.over(region.low, region.high, scan.room, smallest)
+        return widened(Region.over(region.low, region.high, scan.room), scan, query)
 
     @property
     def _tolerance(self) -> float:

@@ -11,7 +11,7 @@ import typer
 from pruneground.app import terminal
 from pruneground.base.errors import InputError
 from pruneground.base.options import SourceOptions, declared
-from pruneground.stages.options import LoadOptions, SceneOptions
+from pruneground.stages.options import LoadOptions, SceneOptions, grounder_of
 
 if TYPE_CHECKING:
     from pruneground.base.workers import Workers
@@ -83,7 +83,7 @@ def open_data(folder: Path, fold: int | None) -> "Dataset":
 def needs_points(options: "SceneOptions") -> bool:
     """Whether a large model is to look at the scan. Bare boxes would show it nothing."""
     looks = options.get("vlm") or options.get("open_vocabulary")
-    return bool(looks) or options.get("grounder", "builtin") != "builtin"
+    return bool(looks) or grounder_of(options) != "builtin"
 
 
 def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> "Workers":
@@ -92,7 +92,7 @@ def workers_for(count: int | None, ray: str | None, options: "SceneOptions") -> 
     from pruneground.base.workers import Workers
 
     has_local_vlm = bool(options.get("vlm")) and not options.get("vlm_url")
-    has_checkpoint = options.get("grounder", "builtin") != "builtin"
+    has_checkpoint = grounder_of(options) not in ("builtin", "vlm")
     wants_gpu = has_local_vlm or (has_checkpoint and options.get("grounder_precision") != "int8")
     usual = 0 if needs_points(options) else min(CORES, _MOST_WORKERS)
     return Workers(count or usual, ray, wants_gpu)

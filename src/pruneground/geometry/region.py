@@ -11,13 +11,13 @@ SMALLEST_SIDE = 1.0  # metres
 
 
 class Region(Box):
-    """An upright box of the room's full height, at least 1 m by 1 m."""
+    """An upright box of the room's full height."""
 
     @classmethod
-    def over(cls, low: Floats, high: Floats, room: Box) -> Region:
+    def over(cls, low: Floats, high: Floats, room: Box, smallest: float = SMALLEST_SIDE) -> Region:
         """Return the region over a rectangle in the room frame. Only x and y count."""
         low, high = np.array([low[:2], high[:2]]).clip(room.low[:2], room.high[:2])
-        size = np.maximum(high - low, SMALLEST_SIDE)
+        size = np.maximum(high - low, smallest)
         # A region that had to grow slides back inside the room, as far as it fits.
         play = np.maximum(room.size[:2] - size, 0) / 2
         center = np.clip((low + high) / 2, room.center[:2] - play, room.center[:2] + play)

@@ -15,6 +15,7 @@ from pruneground.perception import cache
 from pruneground.perception.detection.naming import with_label
 from pruneground.perception.prepared import PreparedScan
 
+WIDEST_PLACE = 2.2  # metres; a look at more would take as long as preparing a room
 _SAME = 0.5  # of their points, from which two looks saw one object
 _WEIGHT = 2 / 3  # of a close look against the first, which saw more of the surroundings
 _NEW = 0.8  # of its score, for what the first look did not see

@@ -1,6 +1,7 @@
 """From a sentence to the stages' queries: who speaks where, and in which rooms to look."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Asking(NamedTuple):
     notes: Sequence[str]
     ignored: Sequence[str]
     renamed: Renamed | None
+    parts: int = 1
 
     def searches(self) -> list[Search]:
         position = None if self.speaker is None else self.building.position_of(self.speaker)
@@ -42,7 +44,7 @@ class Asking(NamedTuple):
             viewpoint = Viewpoint.in_room(self.speaker, room.frame, room.room)
         query = self.scorer.query(room, self.parse, viewpoint, list(self.notes))
         query.ignored.extend(self.ignored)
-        return room, query
+        return room, replace(query, parts=self.parts)
 
 
 def asking(

@@ -4,11 +4,11 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SMALL, STRUCTURE
 from pruneground.geometry.region import Region
 from pruneground.perception.prepared import PreparedScan
+from pruneground.perception.second_look import WIDEST_PLACE
 from pruneground.stages.protocols import Query
 
 _SURE = 0.5  # the confidence from which an object is taken as it is
 _CONCEIVABLE = 0.01  # the least chance of the target's kind
-_WIDEST_ANCHOR = 2.2  # metres
 
 
 def doubtful_places(scan: PreparedScan, query: Query, region: Region | None) -> list[Box]:
@@ -34,5 +34,5 @@ def doubtful_places(scan: PreparedScan, query: Query, region: Region | None) -> 
     return [
         item.box
         for item in anchors
-        if item.label not in STRUCTURE and item.box.size[:2].max() <= _WIDEST_ANCHOR
+        if item.label not in STRUCTURE and item.box.size[:2].max() <= WIDEST_PLACE
     ][:1]

@@ -33,8 +33,17 @@ class NamedStages:
     def pruner(self) -> Pruner | None:
         if not isinstance(name := self._options["pruner"], str):
             return name
-        if not self._means_vlm(name):
-            return None if name == "none" else BuiltinPruner(self._options["open_vocabulary"])
+        if self._means_vlm(name):
+            return self._lgsp()
+        sighted, generous = self._options["open_vocabulary"], self._options["grounder"] == "vlm"
+        return None if name == "none" else BuiltinPruner(sighted, generous)
+
+    def lone_pruner(self) -> Pruner | None:
+        """Return the pruner for when only a region is asked for, if that is another."""
+        is_idle = self._options["grounder"] == "vlm" and self._options["pruner"] == "auto"
+        return self._lgsp() if is_idle else None
+
+    def _lgsp(self) -> Pruner:
         from pruneground.stages.vlm.lgsp import VlmPruner
 
         return VlmPruner(self._vlm, self._options)
@@ -59,11 +68,15 @@ class NamedStages:
             return name
         if name == "builtin":
             return builtin
+        if name == "vlm":
+            from pruneground.stages.vlm.choosing import VlmGrounder
+
+            return VlmGrounder(self._vlm, builtin, self.second_looks, self._options)
         with needing("llm", f"the grounder {name}"):
             from pruneground.stages.spatiallm import by_category, by_sentence, predictor
         model = predictor.Predictor.of(str(name), self._options["grounder_precision"])
         if model.checkpoint.skills.task == "grounding":
-            return by_sentence.LlmGrounder(model)
+            return by_sentence.LlmGrounder(model, votes=self._options["safeguards"])
         return by_category.CategoryGrounder(model, builtin)
 
     def renamed(self) -> Renamed | None:
@@ -72,12 +85,14 @@ class NamedStages:
         glossary = Glossary.read(self._models.path("glossary.npz"))
         return Renamer(self._embeddings, glossary, self.scorer.parser.kinds).renamed
 
+    @cached_property
     def second_looks(self) -> SecondLooks | None:
         is_wanted = self._options["second_look"] and self._options["safeguards"]
         return SecondLooks(self._models, self._cache) if is_wanted else None
 
     def _means_vlm(self, name: str) -> bool:
-        return name == "vlm" or (name == "auto" and self._options["vlm"] is not None)
+        is_free = self._options["vlm"] is not None and self._options["grounder"] != "vlm"
+        return name == "vlm" or (name == "auto" and is_free)
 
     @property
     def _cache(self) -> Cache | None:

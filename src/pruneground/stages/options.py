@@ -17,8 +17,12 @@ type Rewrite = Literal["augment", "simplify", "text"]
 type Precision = Literal["float32", "bfloat16", "int8"]
 
 _VLM = (
-    "A vision-language model to prune and rewrite with. The paper's is"
+    "A vision-language model, which alone chooses among the likely objects. The paper's is"
     " Qwen/Qwen2.5-VL-3B-Instruct, under the non-commercial Qwen Research licence."
+)
+_OF_STAGES = (
+    *("pruner", "reformulator", "safeguards", "open_vocabulary"),
+    *("vlm_views", "vlm_depth", "vlm_margin", "vlm_rewrite"),
 )
 _URL = "Send the views to this OpenAI-compatible server. Its key is PRUNEGROUND_VLM_KEY."
 _REWRITE = "Restate and add what is seen, only restate, or restate with no images."
@@ -33,6 +37,10 @@ class VlmOptions(TypedDict, total=False):
     vlm_boxes: Annotated[
         Boxes | None,
         Option(None, Boxes, None, "How the VLM writes boxes, if its name does not tell."),
+    ]
+    vlm_below: Annotated[
+        float,
+        Option(1.0, float, "SCORE", "Let the VLM choose only if the best score is below this."),
     ]
     vlm_views: Annotated[int, Option(4, int, "0..4", "Oblique views to show with the top view.")]
     vlm_depth: Annotated[bool, Option(True, bool, None, "Show each oblique view's depth map.")]
@@ -51,14 +59,16 @@ class SceneOptions(VlmOptions, total=False):
     ]
     pruner: Annotated[
         "Pruner | StageName | None",
-        Option("auto", StageName, None, "auto is the VLM if one is named."),
+        Option("auto", StageName, None, "auto is the VLM, if one is named and does not ground."),
     ]
     reformulator: Annotated[
         "Reformulator | StageName | None", Option("auto", StageName, None, "Likewise.")
     ]
     grounder: Annotated[
         "Grounder | str | Path",
-        Option("builtin", str, "CHECKPOINT", "A SpatialLM checkpoint: a folder, or a hub name."),
+        Option(
+            "auto", str, "NAME", "builtin, vlm, or a SpatialLM checkpoint's folder or hub name."
+        ),
     ]
     grounder_precision: Annotated[
         Precision,
@@ -97,7 +107,18 @@ def settled(options: SceneOptions) -> SceneOptions:
         raise InputError(f"the number of oblique views must be 0 to 4, not {own['vlm_views']!r}")
     if not 0 <= own["vlm_margin"] <= 10:
         raise InputError(f"the margin must be from 0 to 10, not {own['vlm_margin']}")
-    return own
+    if not 0 <= own["vlm_below"] <= 1:
+        raise InputError(f"the score to ask below must be from 0 to 1, not {own['vlm_below']}")
+    return own | {"grounder": grounder_of(own)}
+
+
+def grounder_of(options: SceneOptions) -> "Grounder | str | Path":
+    """Return the grounder in use. A VLM grounds unless an option speaks of other stages."""
+    if (name := options.get("grounder", "auto")) != "auto":
+        return name
+    own, usual = dict(options), declared(SceneOptions)
+    is_alone = all(own.get(key, usual[key].default) == usual[key].default for key in _OF_STAGES)
+    return "vlm" if options.get("vlm") is not None and is_alone else "builtin"
 
 
 def obliques(options: VlmOptions) -> tuple[int, ...]:

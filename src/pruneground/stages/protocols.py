@@ -25,6 +25,7 @@ class Query:
         plausible: Marks those whose chance is enough.
         ranking: The built-in scorer's, over the whole room.
         ignored: The words that are not honoured. A stage may add to them, or take some over.
+        parts: How many queries the sentence makes in all, for its rooms and its destination.
     """
 
     parse: Parse
@@ -34,6 +35,7 @@ class Query:
     plausible: Mask
     ranking: Ranking
     ignored: list[str]
+    parts: int = 1
 
     @property
     def text(self) -> str:

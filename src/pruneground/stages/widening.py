@@ -1,9 +1,11 @@
 """Undo a pruner's mistake before the later stages inherit it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pruneground.geometry.arrays import Mask
-from pruneground.geometry.box import shared_volume
+from pruneground.geometry.box import Box, shared_volume
 from pruneground.geometry.region import Region
 from pruneground.perception.prepared import PreparedScan
 from pruneground.stages.protocols import Query
@@ -20,6 +22,15 @@ def widened(region: Region, scan: PreparedScan, query: Query) -> Region:
         return region
     query.note(f"The region held no {query.parse.target_name}, so it was widened.")
     return _grown(region, scan, plausible)
+
+
+def holding(region: Region, scan: PreparedScan, boxes: Sequence[Box]) -> Region:
+    """Take in what a grounder found beyond the region."""
+    beyond = [own for own in boxes if not region.reached_by(own.low[None], own.high[None])[0]]
+    if not beyond:
+        return region
+    corners = np.vstack([own.corners() for own in (region, *beyond)])
+    return Region.over(corners.min(axis=0), corners.max(axis=0), scan.room)
 
 
 def uncut(region: Region, scan: PreparedScan, query: Query) -> Region:

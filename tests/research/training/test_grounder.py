@@ -83,6 +83,9 @@ def test_a_tiny_model_overfits_and_gives_its_boxes_back(data_folder, start, tmp_
             overlaps.append(iou(center - half, center + half, true.low, true.high))
     assert len(overlaps) >= 8 and np.mean(np.array(overlaps) > 0.25) >= 0.85
     assert np.median(overlaps) > 0.7
+    as_published = ("--grounder", tmp_path, "--no-safeguards", "--json")
+    (once,) = json.loads(command("ground", path, sentence.text, *as_published)[1])["matches"]
+    assert once["score"] == 1 and np.allclose(once["aabb"]["center"], center, atol=0.3)
 
 
 def test_two_processes_match_one_and_a_killed_run_resumes_exactly(
@@ -199,6 +202,9 @@ def test_detection_trains_on_true_boxes_and_on_layouts(
             == 0
         )
     assert Checkpoint.load(tmp_path / "first").skills.categories == ["wine_cabinet"]
+    mapping = ("--recipe", "mapping", "--start", start, "--length", "0.1", "--batch", "1")
+    assert command("train-grounder", tmp_path, *mapping, "-o", tmp_path / "mapped")[0] == 0
+    assert Checkpoint.load(tmp_path / "mapped").skills.categories == ["cabinet"]
     assert Checkpoint.load(tmp_path / "second").skills.task == "detection"
     assert (
         "only teach detection" in command("train-grounder", tmp_path, "-o", tmp_path / "third")[2]

@@ -186,3 +186,17 @@ def test_bare_boxes_give_a_vlm_nothing_to_look_at(living_room, scripted):
 def test_bad_options_are_refused(scene, options):
     with pytest.raises(InputError):
         Scene(scene.prepared, **options)
+
+
+def test_as_published_the_top_view_is_small_and_a_box_grows_in_proportion(scene, scripted):
+    vlm = scripted(boxing(scene, (3, 2), (3.8, 2.2)))
+    region = Scene(scene.prepared, vlm=vlm, safeguards=False).prune("the couch")
+    assert vlm.requests[0].prefix.images[0].size == (512, 512)
+    assert np.allclose(region.size[:2], [2, 0.5], atol=0.05)
+
+
+@pytest.mark.parametrize("reply", ["No idea.", {"bbox_2d": [0, 0, 1000, 1000]}])
+def test_as_published_no_built_in_stage_stands_in(scene, scripted, reply):
+    result = Scene(scene.prepared, vlm=scripted(reply), safeguards=False).ground("the couch")
+    assert np.allclose(result.region.size, scene.prepared.room.size, atol=0.01)
+    assert not any("built-in" in note for note in result.notes)

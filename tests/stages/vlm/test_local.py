@@ -168,7 +168,9 @@ def test_limits(folder):
 def test_both_stages_run_from_the_command_line(folder, command, room_file, monkeypatch):
     asked, reply = [], Decoder.reply
     monkeypatch.setattr(Decoder, "reply", lambda self, r: asked.append(r) or reply(self, r))
-    status, output, _ = command("ground", room_file, "the couch", "--vlm", folder, "--json")
+    status, output, _ = command(
+        "ground", room_file, "the couch", "--vlm", folder, "--grounder", "builtin", "--json"
+    )
     assert status == 0 and json.loads(output)["matches"][0]["label"] == "couch"
     assert [len(request.prefix.images) for request in asked] == [9, 2]
     assert "in pixels" in asked[0].prefix.instructions

@@ -118,3 +118,10 @@ def test_a_bad_rewrite_falls_back_and_says_why(ask, scene, reply, reason):
     assert result.notes[-1] == f"The VLM {reason}, so the built-in reformulator was used."
     assert result.description == scene.ground("the pillow").description
     assert result.found
+
+
+def test_a_rewrite_may_say_between(ask):
+    reply = rewrite("chair", [("between", "table and window")], anchors=["table", "window"])
+    result, request = ask(reply, "the chair", pruner=None, safeguards=False)
+    assert '"between"' in str(request.schema).replace("'", '"')
+    assert np.allclose(result.meant[0].box.center[:2], (5.7, 2.7), atol=0.15)

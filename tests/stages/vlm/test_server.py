@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         self.respond(*(answer(body) if callable(answer) else answer))
 
     def do_GET(self):
-        self.respond(200, {"data": [{"id": "other.gguf"}, {"id": "alias"}]})
+        self.respond(200, {"data": [{"id": "other.gguf"}, {"id": "alias"}], **self.server.facts})
 
     def respond(self, status, body):
         self.send_response(status)
@@ -56,6 +56,7 @@ def server(monkeypatch, scene):
         entry.unlink()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
         running.requests, running.answer = [], completion()
+        running.facts = {}
         running.url = f"http://127.0.0.1:{running.server_port}"
         Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
         yield running
@@ -82,7 +83,16 @@ def images_in(body):
 
 def test_both_stages_make_portable_requests_that_share_a_prefix(server, command, room_file):
     status, _, _ = command(
-        "ground", room_file, "the couch", "the pillow", "--vlm", QWEN, "--vlm-url", server.url
+        "ground",
+        room_file,
+        "the couch",
+        "the pillow",
+        "--vlm",
+        QWEN,
+        "--vlm-url",
+        server.url,
+        "--grounder",
+        "builtin",
     )
     assert status == 0
     assert {request[:2] for request in server.requests} == {
@@ -100,6 +110,55 @@ def test_reasoning_models_get_the_only_settings_that_they_accept(server, prune):
     prune(name="gpt-5-mini")
     body = server.requests[0][2]
     assert body["temperature"] == 1 and "max_tokens" not in body
+
+
+def test_every_schema_is_strict(server, command, room_file):
+    def is_closed(part):
+        if not isinstance(part, dict):
+            return True
+        is_object = part.get("type") == "object"
+        is_whole = not is_object or part["required"] == [*part["properties"]]
+        return (
+            is_whole
+            and part.get("additionalProperties", is_object) is False
+            and all(map(is_closed, part.values()))
+        )
+
+    for grounder in ("vlm", "builtin"):
+        vlm = ("--vlm", QWEN, "--vlm-url", server.url)
+        command("ground", room_file, "the couch", *vlm, "--grounder", grounder)
+    formats = [body["response_format"]["json_schema"] for _, _, body in server.requests]
+    assert len(formats) == 3 and all(own["strict"] and is_closed(own["schema"]) for own in formats)
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+def test_a_model_that_turns_out_to_think_is_given_room(server, scene, field):
+    def answer(body):
+        if body["max_tokens"] > 2000:
+            return completion()
+        status, cut = completion("", finish="length")
+        cut["choices"][0]["message"][field] = "First, the couch"
+        return status, cut
+
+    server.answer = answer
+    asked = pruneground.Scene(scene.prepared, vlm="qwen3-vl:8b", vlm_url=server.url)
+    notes = [note for text in ("the couch", "the lamp") for note in asked.pruning(text).notes]
+    assert len(server.requests) == 3 and not any("built-in" in note for note in notes)
+
+
+def test_json_among_the_thoughts_is_the_reply(server, prune):
+    server.answer = completion("")
+    server.answer[1]["choices"][0]["message"]["reasoning_content"] = BOX
+    status, output, _ = prune()
+    assert status == 0 and "built-in" not in output
+
+
+@pytest.mark.parametrize(
+    ("release", "tokens", "status"), [("0.12.6", 4066, 0), ("0.12.6", 1700, 2), ("0.30.1", 4066, 2)]
+)
+def test_ollama_counts_the_tokens_of_images_by_its_release(server, prune, release, tokens, status):
+    server.facts, server.answer = {"version": release}, completion(tokens=tokens)
+    assert prune(name="qwen2.5vl:3b")[0] == status
 
 
 def test_replies_are_cached_by_everything_that_was_asked_and_hold_no_key(server, prune):

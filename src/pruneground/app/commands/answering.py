@@ -105,7 +105,16 @@ def ground(
 
 
 @app.command()
-@with_scene_options(without=("reformulator", "vlm_rewrite", "grounder", "grounder_precision"))
+@with_scene_options(
+    without=(
+        "reformulator",
+        "vlm_rewrite",
+        "vlm_below",
+        "second_look",
+        "grounder",
+        "grounder_precision",
+    )
+)
 @with_source_options()
 def prune(
     scan: ScanPath,

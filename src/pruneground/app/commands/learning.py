@@ -123,7 +123,9 @@ def train(
 
 
 @app.command("train-grounder")
-@with_scene_options(without=("viewpoint", "grounder", "grounder_precision"))
+@with_scene_options(
+    without=("viewpoint", "grounder", "grounder_precision", "vlm_below", "second_look")
+)
 def train_grounder(
     data: DataPath,
     output: Annotated[
@@ -131,8 +133,8 @@ def train_grounder(
         typer.Option("--output", "-o", metavar="FOLDER", help="The checkpoint. A rerun resumes."),
     ],
     recipe: Annotated[
-        Literal["paper", "detection", "small"],
-        typer.Option(help="The paper's second stage, its first, or a small model for a CPU."),
+        Literal["paper", "detection", "mapping", "small"],
+        typer.Option(help="The paper's second stage, parts of its first, or a small model."),
     ] = "paper",
     start: Annotated[
         str | None,

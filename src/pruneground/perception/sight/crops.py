@@ -17,8 +17,8 @@ _SAMPLE = 400
 _GREY = (128, 128, 128)
 
 
-def crop(photographs: Sequence[Photograph], xyz: Floats) -> Bytes | None:
-    """Return a square picture of some points, unless no photograph shows enough of them."""
+def clearest(photographs: Sequence[Photograph], xyz: Floats) -> tuple[Bytes, Floats, Floats] | None:
+    """Return the image that shows some points best, and their least and greatest pixel in it."""
     xyz, best, merit = spread_sample(xyz, _SAMPLE), None, 0.0
     for photograph in photographs:
         pixels, is_seen = photograph.places(xyz)
@@ -28,7 +28,12 @@ def crop(photographs: Sequence[Photograph], xyz: Floats) -> Bytes | None:
         own = is_seen.mean() ** 2 * min(np.sqrt((high - low + 1).prod()), _PLENTY)
         if own > merit and (high - low).max() >= _FEWEST_PIXELS:
             best, merit = (photograph.rgb, low, high), own
-    if best is None:
+    return best
+
+
+def crop(photographs: Sequence[Photograph], xyz: Floats) -> Bytes | None:
+    """Return a square picture of some points, unless no photograph shows enough of them."""
+    if (best := clearest(photographs, xyz)) is None:
         return None
     rgb, low, high = best
     margin = (high - low).max() * _MARGIN + _LEAST_MARGIN

@@ -15,6 +15,8 @@ def run_experiments(lab: Lab, names: Collection[str]) -> Iterator[Table]:
         from pruneground.research.experiments import accuracy, anchors, cost, plots, pruning, study
 
     check_options(lab.options)
+    if lab.options.get("grounder", "auto") == "auto":  # the tables are of the paper's stages
+        lab.options = lab.options | {"grounder": "builtin"}
     if not lab.data.sentences(lab.split):
         raise InputError(f"{lab.data.root} has no {lab.split} sentences")
     lab.data.target(lab.data.sentences(lab.split)[0])  # a hidden split has none

@@ -17,7 +17,7 @@ from pruneground.research.evaluation.metrics import rate
 from pruneground.research.evaluation.outcomes import TIGHT, Outcome, share
 from pruneground.research.experiments.lab import WITH_POINTS, Lab, Trial
 from pruneground.research.experiments.report import Row, Table
-from pruneground.stages.options import SceneOptions
+from pruneground.stages.options import SceneOptions, grounder_of
 from pruneground.stages.protocols import Choice, Query
 from pruneground.stages.spatiallm.prompts import wording_of
 
@@ -75,7 +75,7 @@ def ablation(lab: Lab) -> Table:
         steps["+ augmentation"] = {"vlm_rewrite": "augment"}
     else:
         steps["+ reformulation"] = {}
-        if lab.options.get("grounder", "builtin") == "builtin":
+        if grounder_of(lab.options) == "builtin":
             steps["statements in place of the sentence"] = {"reformulator": StatementsAlone()}
     return Table("Module ablation", f"{_RIGHT} {_CHANGE}", [*_compared(lab, lab.inputs, steps)])
 

@@ -15,7 +15,7 @@ _METHOD = (
     "A target is kept if over 75% of it lies in the region, after any widening."
     " Area is the region's share of the scan's bounding rectangle."
 )
-_FALLBACKS = "For an unusable reply, the built-in pruner's region counts."
+_FALLBACKS = "For an unusable reply, the built-in pruner's region counts, or as published the room."
 # The costly stages have no say in the region.
 _PRUNER_ALONE = SceneOptions(reformulator=None, grounder="builtin", open_vocabulary=False)
 _NO_VLM = "add `--vlm Qwen/Qwen2.5-VL-3B-Instruct`, or another model."
@@ -91,7 +91,10 @@ def _pruned(lab: Lab, changes: SceneOptions) -> list[Row]:
 
 
 def _fell_back(outcome: Outcome) -> bool:
-    return any(note.endswith("the built-in pruner was used.") for note in outcome.notes)
+    return any(
+        note.endswith(("the built-in pruner was used.", "nothing was pruned."))
+        for note in outcome.notes
+    )
 
 
 def _kept(outcomes: Sequence[Outcome], padding: float = 0.0) -> Row:

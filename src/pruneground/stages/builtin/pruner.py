@@ -24,9 +24,11 @@ class BuiltinPruner:
 
     Attributes:
         sighted: Whether the grounder will judge adjectives by sight, and so needs more rivals.
+        generous: Whether it will judge every sentence by sight.
     """
 
     sighted: bool = False
+    generous: bool = False
 
     def prune(self, scan: PreparedScan, query: Query) -> Region:
         plausible = query.plausible
@@ -38,10 +40,10 @@ class BuiltinPruner:
         needed[0] = needed[plausible[ranking.rows].argmax()] = True
         chances = ranking.scores
         if query.parse.wants_all:
-            likely = needed | (chances > 0.3)
+            likely = needed | (chances > (0.03 if self.generous else 0.3))
         else:
             price = _PRICE / max(float(scan.room.size[:2].prod()), SMALLEST_SIDE**2)
-            if self.sighted and query.parse.target.adjectives:
+            if self.generous or (self.sighted and query.parse.target.adjectives):
                 price *= _SIGHTED_DISCOUNT
             likely = _worth_keeping(low, high, chances / (chances.sum() + 1e-9), needed, price)
         points = np.vstack([low[likely], high[likely], *_near_anchors(scan, ranking)])

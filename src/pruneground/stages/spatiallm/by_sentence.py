@@ -15,9 +15,14 @@ _NEAR_POINTS = 0.1  # metres
 
 @dataclass(frozen=True)
 class LlmGrounder:
-    """Reads the region's points and the description, and writes the box."""
+    """Reads the region's points and the description, and writes the box.
+
+    Attributes:
+        votes: Whether several draws vote on the place. The paper decodes once.
+    """
 
     predictor: Predictor
+    votes: bool = True
 
     def ground(
         self, scan: PreparedScan, query: Query, region: Region, description: Description
@@ -25,7 +30,9 @@ class LlmGrounder:
         is_raw = self.predictor.checkpoint.skills.raw_sentences
         wording = query.text if is_raw else wording_of(description)
         crops, name = crops_of(scan, query, region), class_name(description.target)
-        everywhere = (one for crop in crops for one in self.predictor.ground(crop, wording, name))
+        everywhere = (
+            one for crop in crops for one in self.predictor.ground(crop, wording, name, self.votes)
+        )
         found = merged([replace(one, score=one.score / len(crops)) for one in everywhere])
         real = [f for f in found if any(f.box.contains(c.xyz, _NEAR_POINTS).any() for c in crops)]
         if found and not real:

@@ -41,6 +41,12 @@ _EVERYDAY = {
     "leisure_table_and_chair_combination": "table",
     "multifunctional_combination_bed": "bed",
 }
+_IN_SCANNET = {
+    **{"sofa": "couch", "cupboard": "cabinet", "painting": "picture", "carpet": "rug"},
+    **{"bookcase": "bookshelf", "side table": "end table", "dressing table": "table"},
+    **{"chandelier": "ceiling light", "floor lamp": "lamp", "dining chair": "chair"},
+    **{"computer": "monitor", "air conditioner": "object", "clothes rack": "rack"},
+}
 STOCK_CATEGORIES: Sequence[str] = tuple(_EVERYDAY)
 STRUCTURAL = ("wall", "door", "window")
 
@@ -48,3 +54,8 @@ STRUCTURAL = ("wall", "door", "window")
 def everyday_name(category: str) -> str:
     """Return what people call a category. A space and an underscore are the same in one."""
     return _EVERYDAY.get(category.replace(" ", "_"), category.replace("_", " "))
+
+
+def scannet_name(category: str) -> str:
+    """Return the nearest of ScanNet's labels."""
+    return _IN_SCANNET.get(name := everyday_name(category), name)

@@ -79,9 +79,9 @@ class Predictor:
         files = sorted(Path(source).expanduser().glob("*.safetensors"))
         return _loaded(source, precision, tuple((f.resolve(), f.stat().st_mtime_ns) for f in files))
 
-    def ground(self, crop: Scan, wording: str, name: str = "") -> list[Found]:
+    def ground(self, crop: Scan, wording: str, name: str = "", votes: bool = True) -> list[Found]:
         """Return boxes along the axes, best first. `name` is a guess at the class, for speed."""
-        return self.boxes(self.read(crop, grounding_request(wording)), name)
+        return self.boxes(self.read(crop, grounding_request(wording)), name, votes)
 
     @torch.inference_mode()
     def read(self, crop: Scan, request: str) -> Reading:
@@ -100,7 +100,7 @@ class Predictor:
         return Reading(Tree(model, prompt), origin, points[:, :3].max(axis=0).astype(np.int64))
 
     @torch.inference_mode()
-    def boxes(self, reading: Reading, name: str = "") -> list[Found]:
+    def boxes(self, reading: Reading, name: str = "", votes: bool = True) -> list[Found]:
         """Name the target, let several draws vote on where it stands, and finish the favourites."""
         step, encode = SPAN / self._bins, self.checkpoint.encode
         x, y, z = (
@@ -113,28 +113,31 @@ class Predictor:
 
         reading.tree.grow([tuple(encode(f"<{name},"))])
         (named,) = written(f'start: "<" /{NAME}/ ","', [Draft(())])
+        where, rest = 'x "," y ","', 'z "," size "," size "," size ">"'
+        rules = f"\nx: {x}\ny: {y}\nz: {z}\nsize: {size}"
+        if not votes:
+            (tokens,) = written(f"start: {where} {rest}{rules}", [Draft(named)])
+            return [Found(*parse_box(self._text(tokens), reading.origin, self._bins))]
         # Evenly spread quantiles stand for the distribution better than random ones do.
         random = np.random.default_rng(0)
         quantiles = (
             np.array([random.permutation(self._draws) + 0.5 for _ in range(8)]).T / self._draws
         )
-        draws = written(
-            f'start: x "," y ","\nx: {x}\ny: {y}', [Draft(named, cycle(q)) for q in quantiles]
-        )
+        draws = written(f"start: {where}{rules}", [Draft(named, cycle(q)) for q in quantiles])
         places = np.array(
             [self._text(tokens[len(named) :]).split(",")[:2] for tokens in draws], int
         )
         favourites = _favourites(places, _SAME_PLACE / step)
         finished = written(
-            f'start: z "," size "," size "," size ">"\nz: {z}\nsize: {size}',
+            f"start: {rest}{rules}",
             [Draft((*named, *encode(f"{px},{py},"))) for (px, py), _ in favourites],
         )
         return merged(
             [
                 Found(
-                    *parse_box(self._text(tokens), reading.origin, self._bins), votes / self._draws
+                    *parse_box(self._text(tokens), reading.origin, self._bins), count / self._draws
                 )
-                for tokens, (_, votes) in zip(finished, favourites, strict=True)
+                for tokens, (_, count) in zip(finished, favourites, strict=True)
             ]
         )
 

@@ -80,7 +80,18 @@ class Vlm(Protocol):
         ...
 
 
+def closed_object(**properties: Any) -> dict[str, Any]:
+    """Return the schema of an object with just these properties, as a strict schema must be."""
+    required = {"required": [*properties], "additionalProperties": False}
+    return {"type": "object", "properties": properties, **required}
+
+
 def question_about(sentence: str) -> str:
-    """Return a prompt's end, where the sentence cannot close its quotes or spell control tokens."""
-    plain = "".join(c if c.isprintable() and c not in "<>[]" else " " for c in sentence)
-    return f"The description: {json.dumps(plain, ensure_ascii=False)}"
+    """Return a prompt's end."""
+    return f"The description: {quoted(sentence)}"
+
+
+def quoted(words: str) -> str:
+    """Return a user's words so that they cannot close their quotes or spell control tokens."""
+    plain = "".join(c if c.isprintable() and c not in "<>[]" else " " for c in words)
+    return json.dumps(plain, ensure_ascii=False)

@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 
 from pruneground.geometry.arrays import Floats
-from pruneground.stages.vlm import BOXED_SIDE, Prefix, UnusableReplyError, VlmReply, VlmRequest
+from pruneground.stages.vlm import (
+    BOXED_SIDE,
+    Prefix,
+    UnusableReplyError,
+    VlmReply,
+    VlmRequest,
+    closed_object,
+)
 
+_TOKEN = 28  # pixels; Qwen2.5-VL counts in an image whose sides are multiples of this
 _OVERSHOOT = 0.03  # of the image's side; more than this, and the numbers are in other units
 
 
@@ -37,15 +45,8 @@ class Convention:
         """Return the request for a box on the first image."""
         # A tight maximum would force a model that counts in other units into plausible numbers.
         number = {"type": "integer", "minimum": 0, "maximum": 9999}
-        schema = {
-            "type": "object",
-            "properties": {
-                self.key: {"type": "array", "items": number, "minItems": 4, "maxItems": 4}
-            },
-            "required": [self.key],
-            "additionalProperties": False,
-        }
-        return VlmRequest(prefix, question, schema, max_tokens=200)
+        box = {"type": "array", "items": number, "minItems": 4, "maxItems": 4}
+        return VlmRequest(prefix, question, closed_object(**{self.key: box}), max_tokens=200)
 
     def numbers(self, reply: VlmReply) -> Floats:
         """Return the (boxes, 4) numbers of a reply, as they were written."""
@@ -68,9 +69,11 @@ class Convention:
         corners = numbers.reshape(-1, 2, 2) / side
         return corners[..., ::-1] if self.y_first else corners
 
-    def read(self, reply: VlmReply) -> Floats:
+    def read(self, reply: VlmReply, side: int = BOXED_SIDE) -> Floats:
         """Return the (2, 2) corners of the box around a reply's boxes, as shares of the image."""
-        corners = self.corners(self.numbers(reply), reply.seen_width)
+        corners = self.corners(
+            self.numbers(reply), reply.seen_width or round(side / _TOKEN) * _TOKEN
+        )
         sides = corners[:, 1] - corners[:, 0]
         if (sides <= 0).any():
             raise UnusableReplyError(f"gave an {'inverted' if sides.min() < 0 else 'empty'} box")

@@ -20,7 +20,7 @@ _MOST_TOKENS = 600
 
 @dataclass(frozen=True)
 class VlmReformulator:
-    """Restates the sentence as single-anchor statements. A bad reply goes to the built-in stage."""
+    """Restates the sentence as single-anchor statements."""
 
     vlm: Vlm
     scorer: Scorer
@@ -31,6 +31,9 @@ class VlmReformulator:
         try:
             return self._described(self._ask(scan, query, region), scan, query, region)
         except UnusableReplyError as error:
+            if not self.safeguards:
+                query.note(f"The VLM {error}, so the sentence was not rewritten.")
+                return query.parse.describe()
             query.note(f"The VLM {error}, so the built-in reformulator was used.")
             return BuiltinReformulator().reformulate(scan, query, region)
 

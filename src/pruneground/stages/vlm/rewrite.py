@@ -13,7 +13,7 @@ from pruneground.stages.options import Rewrite
 from pruneground.stages.vlm import UnusableReplyError, VlmReply
 
 _NOT_OFFERED = (
-    *(Relation.NONE, Relation.BETWEEN, Relation.SEEN_FACING, Relation.SEEN_FROM),
+    *(Relation.NONE, Relation.SEEN_FACING, Relation.SEEN_FROM),
     *(Relation.FACING, Relation.TURNED_FROM, Relation.AT_END),
 )
 RELATIONS: list[Any] = [relation.value for relation in Relation if relation not in _NOT_OFFERED]
@@ -34,7 +34,8 @@ _AUGMENT = """\
 _STATEMENTS = f"""\
 - "statements": at most {MOST_STATEMENTS} facts, each placing the target against one anchor. Put \
 the description's own facts first, and repeat none. An anchor may keep its adjectives. The \
-relation is one of: {", ".join(RELATIONS)}.
+relation is one of: {", ".join(RELATIONS)}. For "between", the anchor names both, as in \
+"desk and door".
 Leave a list empty when there is nothing to put in it.
 For example, "find a tall green vase, the one standing on the oak shelf" gives:
 """

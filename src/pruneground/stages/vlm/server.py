@@ -5,6 +5,7 @@ import io
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
@@ -14,7 +15,7 @@ from openai.types.chat import ChatCompletion
 from PIL.Image import Image
 
 from pruneground.base.errors import InputError, VlmError
-from pruneground.stages.vlm import Prefix, UnusableReplyError, VlmReply, VlmRequest
+from pruneground.stages.vlm import BOXED_SIDE, Prefix, UnusableReplyError, VlmReply, VlmRequest
 from pruneground.stages.vlm.boxes import letters
 
 KEY_VARIABLE = "PRUNEGROUND_VLM_KEY"
@@ -22,6 +23,8 @@ _TIMEOUT = openai.Timeout(300, connect=5)  # seconds; a CPU takes minutes over n
 _THIS_MACHINE = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 # These think before they reply, at a length that no limit of ours would suit.
 _REASONER = re.compile(r"^(gpt[5-9]|o\d)|gemini|thinking")
+_THINKING = 8000  # tokens, for a model that turns out to think
+_OLLAMA_WITH_FLOOR = (0, 30)  # from this release, Qwen's images take at least 1,024 tokens
 _MORE_CONTEXT = "give it a context of 16k tokens, or show it fewer views"
 _PARTS: WeakKeyDictionary[Prefix, list[dict[str, Any]]] = WeakKeyDictionary()
 
@@ -31,6 +34,7 @@ class ServedVlm:
 
     def __init__(self, name: str, url: str) -> None:
         self.name, self.version = name, _base_url(url)
+        self._thinking = 0
         host = urlsplit(self.version).hostname or ""
         is_here = bool(_THIS_MACHINE.fullmatch(host))
         # A key for OpenAI must not reach someone else's server.
@@ -54,28 +58,42 @@ class ServedVlm:
         self._check_model(completion)
         self._check_all_was_read(completion, request.prefix)
         choice = choices[0]
+        text, extra = choice.message.content or "", choice.message.model_extra or {}
+        thought = str(extra.get("reasoning_content") or extra.get("reasoning") or "")
+        if (
+            choice.finish_reason == "length"
+            and (thought or "<think>" in text)
+            and not self._thinking
+        ):
+            # No one switch stops the thinking on every server, and some models have none.
+            self._thinking = _THINKING
+            return self.ask(request)
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise UnusableReplyError("refused")
         if choice.finish_reason == "length":
             raise UnusableReplyError("was cut off at the token limit")
-        return VlmReply(choice.message.content or "")
+        first, *_ = (*(image.width for image in request.prefix.images), BOXED_SIDE)
+        is_enlarged = first < BOXED_SIDE and self._is_ollama(completion) and self._enlarges_images
+        # LM Studio may hold the thinking to the schema, and then write nothing else.
+        return VlmReply(text.strip() or thought, BOXED_SIDE if is_enlarged else None)
 
     def _complete(self, request: VlmRequest) -> ChatCompletion:
         if (prefix := request.prefix) not in _PARTS:
             _PARTS[prefix] = [_text_part(prefix.instructions), *map(_image_part, prefix.images)]
+        is_strict = not self.name.startswith("ft:")  # OpenAI's tuned models would refuse the limits
         body: dict[str, Any] = {
             "messages": [
                 {"role": "user", "content": [*_PARTS[prefix], _text_part(request.question)]}
             ],
             "response_format": {
                 "type": "json_schema",
-                "json_schema": {"name": "reply", "schema": request.schema},
+                "json_schema": {"name": "reply", "schema": request.schema, "strict": is_strict},
             },
         }
         if _REASONER.search(letters(self.name)):
             body["temperature"] = 1  # OpenAI's accept no other
         else:
-            body |= {"temperature": 0, "max_tokens": request.max_tokens}
+            body |= {"temperature": 0, "max_tokens": request.max_tokens + self._thinking}
         # The client's exceptions may quote the key, so none is chained to ours.
         try:
             return self._client.chat.completions.create(model=self.name, **body)
@@ -118,20 +136,32 @@ class ServedVlm:
 
     def _check_all_was_read(self, completion: ChatCompletion, prefix: Prefix) -> None:
         """Ollama drops the first images of a prompt that does not fit, and does not say so."""
-        is_ollama = completion.system_fingerprint == "fp_ollama" or re.fullmatch(
-            r"[^/]+:[^/]+", self.name
-        )
+        is_ollama = self._is_ollama(completion)
+        read = (completion.usage and completion.usage.prompt_tokens) or 0
         if not re.search(r"qwen\d+vl", letters(self.name)):
             least = len(prefix.images) * (200 if is_ollama else 48)
-        elif is_ollama:
+        elif is_ollama and read < len(prefix.images) * 1000 and self._enlarges_images:
             least = len(prefix.images) * 1000
-        else:
-            least = sum(image.width * image.height for image in prefix.images) // 32**2
-        if 0 < (read := (completion.usage and completion.usage.prompt_tokens) or 0) < least:
+        else:  # large images are shrunk to about a million pixels
+            least = sum(min(image.width * image.height // 32**2, 900) for image in prefix.images)
+        if 0 < read < least:
             raise VlmError(
                 f"the VLM server at {self.version} read only {read:,} tokens of at least {least:,};"
                 f" {_MORE_CONTEXT}{' (OLLAMA_CONTEXT_LENGTH=16384)' if is_ollama else ''}"
             )
+
+    def _is_ollama(self, completion: ChatCompletion) -> bool:
+        is_tagged = bool(re.fullmatch(r"[^/]+:[^/]+", self.name))
+        return completion.system_fingerprint == "fp_ollama" or is_tagged
+
+    @cached_property
+    def _enlarges_images(self) -> bool:
+        """Ask Ollama for its release, since one count of tokens may be whole or cut short."""
+        with suppress(openai.APIError, KeyError, TypeError):
+            url = self.version.removesuffix("/v1") + "/api/version"
+            release = self._client.get(url, cast_to=dict[str, Any])["version"]
+            return tuple(map(int, re.findall(r"\d+", release))) >= _OLLAMA_WITH_FLOOR
+        return True
 
 
 def _base_url(url: str) -> str:

@@ -24,7 +24,7 @@ from pruneground.rendering.raster import render
 from pruneground.stages.vlm import BOXED_SIDE
 
 _SIZE = (512, 512)
-_BACKGROUND = 200  # white would swallow white furniture
+BACKGROUND = 200  # white would swallow white furniture
 _CAMERA_HEIGHT = 2.3  # metres
 _WORTH_A_NOTE = 0.002  # of the scan's elements
 _KEPT: WeakKeyDictionary[Scan, dict[bool, Views]] = WeakKeyDictionary()
@@ -48,7 +48,8 @@ class Views:
         self._brightened = self.model is not as_scanned
         self._cutaway = Cutaway(self.model, room) if clarify else None
         self._room = room
-        self._top = Camera.above(room, (BOXED_SIDE, BOXED_SIDE), margin=0.01)
+        self.side = BOXED_SIDE if clarify else _SIZE[0]
+        self._top = Camera.above(room, (self.side, self.side), margin=0.01)
         # In a scan without walls, the paper's cameras would stand among the furniture.
         least_height = min(_CAMERA_HEIGHT, room.size[:2].max() / 2)
         self._rise = least_height - room.size[2] if clarify else 0
@@ -89,7 +90,7 @@ class Views:
         farthest = float(np.linalg.norm(self._room.size)) + 0.1
 
         def draw(camera: Camera) -> list[Image.Image]:
-            view = render(self.model, camera, self._opened(camera), _BACKGROUND)
+            view = render(self.model, camera, self._opened(camera), BACKGROUND)
             images = [Image.fromarray(view.rgb)]
             if camera.perspective:
                 nearness = np.maximum(255 - view.depth * (255 / farthest), 0)
@@ -108,13 +109,13 @@ class Views:
         def draw(camera: Camera) -> Image.Image:
             # What stands in the middle of a region is likely the target, so it stays whole.
             shown = inside & self.shown(camera, region.center - 0.6 * camera.axes[2])
-            return Image.fromarray(render(self.model, camera, shown, _BACKGROUND).rgb)
+            return Image.fromarray(render(self.model, camera, shown, BACKGROUND).rgb)
 
         return tuple(in_parallel(draw, side_views(content, self._room, _SIZE)))
 
     def floor_under(self, corners: Floats) -> Box:
         """Return the flat box in the room under (2, 2) corners, given as shares of the top view."""
-        return Box.around(self._top.unproject(corners * BOXED_SIDE, np.zeros(2)))
+        return Box.around(self._top.unproject(corners * self.side, np.zeros(2)))
 
     def shown(self, camera: Camera, lowered_up_to: Floats | None = None) -> Mask:
         """Mark the elements of `model` that a camera should draw; see `Cutaway.shown`."""

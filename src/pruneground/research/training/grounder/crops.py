@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -33,6 +33,7 @@ from pruneground.research.training.rooms.stock import owners_from_boxes
 from pruneground.research.training.sentences.generator import generate
 from pruneground.scene import Scene
 from pruneground.stages.options import SceneOptions
+from pruneground.stages.spatiallm.categories import scannet_name
 from pruneground.stages.spatiallm.layouts import Entity, parse_layout
 from pruneground.stages.spatiallm.prompts import class_name, wording_of
 
@@ -115,9 +116,13 @@ class Sources:
                 "utf-8-sig", "replace"
             )
             scan = (scan := read_scan(path)).select(scan.finite())
-            return TrainingRoom(
-                *_thinned(scan, np.full(len(scan), -1), thinning), parse_layout(layout), []
-            )
+            entities = parse_layout(layout)
+            if self._recipe.scannet_classes:
+                entities = [
+                    replace(e, text=class_name(scannet_name(e.text))) if e.kind == "Bbox" else e
+                    for e in entities
+                ]
+            return TrainingRoom(*_thinned(scan, np.full(len(scan), -1), thinning), entities, [])
 
         objects, random = self._data.objects[name], np.random.default_rng(crc32(name.encode()))
         scan, instances = read_labelled(path)
@@ -151,7 +156,8 @@ class Sources:
         if not (sentences := list(_about(things, self._sentences[name]))):
             return
         with naming(self.paths[name]):
-            scene = Scene.from_points(scan.xyz, scan.rgb, up="z", unit="m", **self._options)
+            options = self._options | {"grounder": "builtin", "second_look": False}
+            scene = Scene.from_points(scan.xyz, scan.rgb, up="z", unit="m", **options)
         for text, row in sentences:
             try:
                 result = scene.ground(text)
@@ -161,9 +167,9 @@ class Sources:
                 continue
             region: Box = result.region
             target = things[row].box
-            if not result.region.covers(
-                target.center[None]
-            ).all():  # or the model learns to make it up
+            # A target outside its crop teaches the model to make one up, but the paper allows that.
+            is_outside = not result.region.covers(target.center[None]).all()
+            if is_outside and self._options.get("safeguards", True):
                 region = Box.around(np.vstack([region.corners(), target.corners()]))
             wording = text if self._recipe.raw_sentences else wording_of(result.description)
             yield Request(wording, row, [region.low[:2].tolist(), region.high[:2].tolist()])

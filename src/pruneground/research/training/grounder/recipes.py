@@ -22,6 +22,7 @@ class Recipe:
             sentences, random crops with several sentences each, `Guidance` and `Muon`.
         datasets: Whose sentences are used; all, if this is empty.
         raw_sentences: Whether the model reads sentences in place of their rewrites.
+        scannet_classes: Whether SpatialLM's classes are given ScanNet's names.
         freeze_encoder: Whether the encoder stays as it is.
         lora: The rank of adapters to train in place of the decoder, or 0.
         save_every: Steps between saves of the state.
@@ -39,6 +40,7 @@ class Recipe:
     from_scratch: bool = False
     datasets: tuple[str, ...] = ()
     raw_sentences: bool = False
+    scannet_classes: bool = False
     freeze_encoder: bool = False
     lora: int = 0
     save_every: int = 500
@@ -47,6 +49,7 @@ class Recipe:
 RECIPES = {
     "paper": Recipe(),
     "detection": Recipe(task="detection", epochs=30),
+    "mapping": Recipe(task="detection", epochs=3, scannet_classes=True),
     "small": Recipe(
         steps=4500, batch=8, rate=3e-3, drop_path=0, stretch=0.12, from_scratch=True, save_every=100
     ),
