@@ -31,6 +31,7 @@ STAGES = {
     "choosing below 0.4": {"vlm_below": 0.4},
     "grounder alone": {"pruner": None, "reformulator": None, "second_look": False},
     "LGSP": {"reformulator": None},
+    "LGSP with a margin": {"reformulator": None, "vlm_margin": 0.05},
     "LGSP and simplifying": {"vlm_rewrite": "simplify"},
     "LGSP and augmenting": {"pruner": "vlm"},
     "LGSP as published": {"reformulator": None, "safeguards": False},

@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,12 @@ from timing import measure_yardstick, seconds
 import pruneground
 from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
+from pruneground.geometry.objects import SMALL
 
 LIMITS = {  # in Y
     "prepare": 4.0,
     "one more sentence": 1 / 20,
+    "a new second look": 1 / 2,
     "command, cached": 2.0,
     "--help": 0.5,
     "first demo, compiling": 60.0,
@@ -68,6 +71,18 @@ def command(
     return float(np.median(elapsed)), peak.max() * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
+def second_look(scene: pruneground.Scene) -> float:
+    """Return the median seconds for a sentence about a small thing that the detector is unsure of."""
+    unsure = [m for m in scene.objects if m.item.box.size.max() <= SMALL and m.score < 0.5]
+    times = []
+    for label in sorted({match.label for match in unsure}):
+        fresh = pruneground.Scene(scene.building, cache=False)
+        start, result = time.perf_counter(), fresh.ground(f"the {label} near the wall")
+        if result.room is not scene.building.rooms[result.room.number]:  # it took a look
+            times.append(time.perf_counter() - start)
+    return float(np.median(times)) if times else np.nan
+
+
 def measure(path: Path, scratch: Path) -> dict[str, tuple[float, float | None]]:
     """Return seconds for each task, with peak MB for those that are whole commands."""
     scene = pruneground.load(path, cache=False)
@@ -83,6 +98,7 @@ def measure(path: Path, scratch: Path) -> dict[str, tuple[float, float | None]]:
             seconds(lambda: [scene.prune(s) for s in SENTENCES]) / len(SENTENCES),
             None,
         ),
+        "a new second look": (second_look(scene), None),
         "one more picture": (seconds(lambda: scene.picture(result), 3), None),
         "command, new scan": command(*ground),
         "command, cached": command(*ground, repeats=5),

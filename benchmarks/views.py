@@ -1,4 +1,4 @@
-"""Time the nine views of a scan, from its points to the finished images, and check the limits.
+"""Time the nine views of a scan and the pictures of a VLM's candidates, and check the limits.
 
     .venv/bin/python benchmarks/views.py DATA/scans/val/scene{0050,0063}_00.ply
 
@@ -15,12 +15,14 @@ import numpy as np
 from timing import measure_yardstick, seconds
 
 import pruneground
+from pruneground.geometry.objects import STRUCTURE
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import edge_views
 from pruneground.stages.vlm import BOXED_SIDE
+from pruneground.stages.vlm.lineup import MOST_CANDIDATES, Lineup
 from pruneground.stages.vlm.views import Views
 
-LIMIT = 1 / 3  # in Y
+LIMIT, LINEUP_LIMIT = 1 / 3, 1 / 2  # in Y
 PEER_LIMIT = 1 / 5  # of pyrender's time
 
 
@@ -80,12 +82,21 @@ def measure(path: Path, yardstick: float) -> bool:
     points, room = scan.points, scan.room
     ours = seconds(lambda: Views(points, room).overview, 15)
     print(f"{path.name}: {ours * 1000:.0f} ms, Y/{yardstick / ours:.1f}")
+    things = [item for item in scan.objects if item.label not in STRUCTURE][:MOST_CANDIDATES]
+    views, lineup = Views.of(scan), Lineup.of(scan)
+    first = seconds(lambda: Lineup(scan, views).images(things, None), 9)
+    again = seconds(lambda: lineup.images(things, None), 9)
+    print(
+        f"  {len(things)} candidates: {first * 1000:.0f} ms, {first / yardstick:.2f} Y;"
+        f" again, {again * 1000:.0f} ms"
+    )
+    is_quick = ours < LIMIT * yardstick and first < LINEUP_LIMIT * yardstick
     if points.faces is None:
-        return ours < LIMIT * yardstick
+        return is_quick
     peer, tuned = (seconds(with_pyrender(points, room, tuned)) for tuned in (False, True))
     for name, time in (("as the authors call it", peer), ("tuned", tuned)):
         print(f"  pyrender, {name}: {time * 1000:.0f} ms, {time / ours:.1f} times as long")
-    return ours < LIMIT * yardstick and ours <= PEER_LIMIT * peer
+    return is_quick and ours <= PEER_LIMIT * peer
 
 
 if __name__ == "__main__":

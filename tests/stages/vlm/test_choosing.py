@@ -109,6 +109,17 @@ def test_it_can_be_asked_only_in_doubt(scene, scripted):
         Scene(scene.prepared, vlm=vlm, vlm_below=60)
 
 
+def test_words_that_the_vlm_cannot_honour_either_are_still_reported(scene, scripted, living_room):
+    asked = Scene(scene.prepared, vlm=(vlm := scripted(choosing(1))))
+    assert asked.ground("the chair on my left").ignored and not vlm.requests
+    assert "upstairs" in asked.ground("the chair upstairs").ignored
+    asked.ground("the chair on my left", viewpoint=(3, 3, 1.5, 0))
+    assert "stands at S" in vlm.requests[-1].question
+    assert Scene.from_points(living_room[0].xyz, vlm=vlm).ground("the red chair").ignored == (
+        "red",
+    )
+
+
 def test_a_follow_up_is_left_to_the_built_in_grounder(scene, scripted):
     asked = Scene(scene.prepared, vlm=(vlm := scripted(what_is_red)))
     first = asked.ground("the chair")

@@ -67,12 +67,7 @@ class BuiltinGrounder:
             words = ", ".join(f'"{word}"' for word in tokenize(parse.text)[:6] if word.isalpha())
             query.note(f"Only English is understood, and not {words}.")
             return
-        colours = [
-            w for m in parse.mentions for w in m.adjectives if w.split()[-1] in {*COLOURS, *SHADES}
-        ]
-        if colours and np.isnan(layout.rgb).all():
-            query.note("The scene has no colours, so the colour could not be checked.")
-            query.ignored.extend(colours)
+        note_unseen_colours(scan, query)
         if not query.ranking.is_there:
             is_part = any(m.relation == Relation.PART_OF and not m.nested for m in parse.mentions)
             query.note(
@@ -112,3 +107,11 @@ class BuiltinGrounder:
             return f"No {name} was recognised in the scene."
         hint = ' To look for it in a scan, add --open-vocabulary after: pip install ".[open]"'
         return f'I don\'t know the word "{name}".' + hint * is_target
+
+
+def note_unseen_colours(scan: PreparedScan, query: Query) -> None:
+    words = (word for mention in query.parse.mentions for word in mention.adjectives)
+    colours = [word for word in words if word.split()[-1] in {*COLOURS, *SHADES}]
+    if colours and np.isnan(scan.layout.rgb).all():
+        query.note("The scene has no colours, so the colour could not be checked.")
+        query.ignored.extend(colours)

@@ -6,11 +6,11 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.region import Region
-from pruneground.language.description import Description
+from pruneground.language.description import SPEAKER_NAME, Description
 from pruneground.language.kinds import PLAUSIBLE
 from pruneground.perception.prepared import PreparedScan
 from pruneground.perception.second_look import WIDEST_PLACE, SecondLooks, with_seen
-from pruneground.stages.builtin.grounder import BuiltinGrounder
+from pruneground.stages.builtin.grounder import BuiltinGrounder, note_unseen_colours
 from pruneground.stages.options import SceneOptions
 from pruneground.stages.protocols import Choice, Query
 from pruneground.stages.vlm import UnusableReplyError, Vlm, ballot
@@ -53,7 +53,9 @@ class VlmGrounder:
         except UnusableReplyError as error:
             query.note(f"The VLM {error}, so the built-in grounder was used.")
             return self._builtin.ground(scan, query, region, description)
-        query.ignored.clear()
+        # The VLM read every word, but saw only this room.
+        query.ignored[:] = [words for words in query.ignored if words in (parse.storey, parse.room)]
+        note_unseen_colours(scan, query)
         return choices
 
     def _chosen(self, scan: PreparedScan, query: Query, region: Region) -> list[Choice]:
@@ -85,6 +87,8 @@ def _why_not_asked(query: Query, count: int) -> str:
     parse = query.parse
     if parse.passed_over or any(own.identifier is not None for own in parse.mentions):
         return "it cannot see the earlier answer"
+    if query.viewpoint is None and any(own.name == SPEAKER_NAME for own in parse.mentions):
+        return "it is not known where you stand"
     if query.parts > _MOST_CALLS:
         return f"that would take more than {_MOST_CALLS} calls"
     return "there are more objects than it can be shown" if count > MOST_CANDIDATES else ""

@@ -31,7 +31,7 @@ MOST_CANDIDATES = len(_COLOURS)
 _SIDE, _COLUMNS = 336, 4  # pixels of a close view, and views in a row
 _CLEAR = 0.6  # the share of an object in sight, below which what hides it is left out
 _SOFTNESS = 0.35  # of a disc's radius
-_VIEWS_KEPT = 200
+_VIEWS_KEPT = 48
 _KEPT: WeakKeyDictionary[Views, Lineup] = WeakKeyDictionary()
 
 
