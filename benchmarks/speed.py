@@ -72,7 +72,7 @@ def command(
 
 
 def second_look(scene: pruneground.Scene) -> float:
-    """Return the median seconds for a sentence about a small thing that the detector is unsure of."""
+    """Return the median seconds for a sentence about a small thing in doubt."""
     unsure = [m for m in scene.objects if m.item.box.size.max() <= SMALL and m.score < 0.5]
     times = []
     for label in sorted({match.label for match in unsure}):
