@@ -26,7 +26,6 @@ from pruneground.research.experiments.report import Table
 STAGES = {
     "built in": {"pruner": "builtin", "reformulator": "builtin"},
     "choosing": {},
-    "choosing below 0.9": {"vlm_below": 0.9},
     "choosing below 0.6": {"vlm_below": 0.6},
     "choosing below 0.4": {"vlm_below": 0.4},
     "grounder alone": {"pruner": None, "reformulator": None, "second_look": False},

@@ -43,7 +43,7 @@ class VlmGrounder:
     ) -> list[Choice]:
         ranking, parse = query.ranking, query.parse
         sure = ranking.scores[ranking.scores > 0.1] if parse.wants_all else ranking.scores[:1]
-        if ranking.found and sure.min(initial=1) > self._below and not query.ignored:
+        if ranking.found and sure.min(initial=1) > self._below:
             return self._builtin.ground(scan, query, region, description)
         if why := _why_not_asked(query, len(sure)):
             query.note(f"The VLM was not asked, since {why}.")
