@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pruneground.geometry.arrays import Mask
+from pruneground.geometry.arrays import Floats, Mask
 from pruneground.geometry.box import Box, shared_volume
 from pruneground.geometry.region import Region
 from pruneground.perception.prepared import PreparedScan
@@ -27,10 +27,7 @@ def widened(region: Region, scan: PreparedScan, query: Query) -> Region:
 def holding(region: Region, scan: PreparedScan, boxes: Sequence[Box]) -> Region:
     """Take in what a grounder found beyond the region."""
     beyond = [own for own in boxes if not region.reached_by(own.low[None], own.high[None])[0]]
-    if not beyond:
-        return region
-    corners = np.vstack([own.corners() for own in (region, *beyond)])
-    return Region.over(corners.min(axis=0), corners.max(axis=0), scan.room)
+    return _around(region, scan, *(own.corners() for own in beyond)) if beyond else region
 
 
 def uncut(region: Region, scan: PreparedScan, query: Query) -> Region:
@@ -49,6 +46,9 @@ def uncut(region: Region, scan: PreparedScan, query: Query) -> Region:
 
 
 def _grown(region: Region, scan: PreparedScan, objects: Mask) -> Region:
-    layout = scan.layout
-    corners = np.vstack([region.low, region.high, layout.low[objects], layout.high[objects]])
+    return _around(region, scan, scan.layout.low[objects], scan.layout.high[objects])
+
+
+def _around(region: Region, scan: PreparedScan, *points: Floats) -> Region:
+    corners = np.vstack([region.low, region.high, *points])
     return Region.over(corners.min(axis=0), corners.max(axis=0), scan.room)

@@ -34,8 +34,8 @@ class SavedRequests:
     def ask(self, request: VlmRequest) -> VlmReply:
         prefix, schema = request.prefix, json.dumps(request.schema)
         name = hashlib.sha256(f"{prefix.digest} {request.question} {schema}".encode()).hexdigest()
-        waiting, reply = (self.folder / own for own in ("requests", "replies"))
-        waiting, reply = waiting / f"{name[:10]}.txt", reply / f"{name[:10]}.json"
+        waiting = self.folder / "requests" / f"{name[:10]}.txt"
+        reply = self.folder / "replies" / f"{name[:10]}.json"
         if not reply.exists():
             for part in ("requests", "replies", "images"):
                 make_folder(self.folder / part)

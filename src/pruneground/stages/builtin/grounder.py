@@ -16,7 +16,7 @@ from pruneground.stages.builtin.inputs import weighed
 from pruneground.stages.builtin.scorer import Scorer
 from pruneground.stages.protocols import Choice, Query
 
-_MOST_CHOICES = 5
+MOST_CHOICES = 5
 _NO_VIEWPOINT = "The sentence depends on where you stand; give a viewpoint."
 _COUNTED = 0.1  # the least score with which an object makes up a stated number
 
@@ -43,7 +43,7 @@ class BuiltinGrounder:
         self._note_missing(scan, query)
         if ranking.is_there and not ranking.found:
             query.note(f"No {parse.target_name} fits the rest of the sentence.")
-        count = _MOST_CHOICES
+        count = MOST_CHOICES
         if parse.wants_all and ranking.found:
             # What the speaker takes for granted lowers every score alike.
             count = int((ranking.scores > ranking.scores.max() / 2).sum())

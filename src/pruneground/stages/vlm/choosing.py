@@ -10,7 +10,7 @@ from pruneground.language.description import SPEAKER_NAME, Description
 from pruneground.language.kinds import PLAUSIBLE
 from pruneground.perception.prepared import PreparedScan
 from pruneground.perception.second_look import WIDEST_PLACE, SecondLooks, with_seen
-from pruneground.stages.builtin.grounder import BuiltinGrounder, note_unseen_colours
+from pruneground.stages.builtin.grounder import MOST_CHOICES, BuiltinGrounder, note_unseen_colours
 from pruneground.stages.options import SceneOptions
 from pruneground.stages.protocols import Choice, Query
 from pruneground.stages.vlm import UnusableReplyError, Vlm, ballot
@@ -18,7 +18,7 @@ from pruneground.stages.vlm.candidates import Candidate, at_place, likeliest
 from pruneground.stages.vlm.lineup import MOST_CANDIDATES
 from pruneground.stages.vlm.pointing import Pointer
 
-_MOST_CALLS, _MOST_CHOICES = 3, 5
+_MOST_CALLS = 3
 _CHOSEN = 0.3  # the summed chance from which the VLM has chosen something
 _UNLISTED = 0.02  # the chance of a candidate that it does not list
 _BELIEF_WEIGHT = 0.2  # of the built-in belief against the VLM's chance, as a power
@@ -98,11 +98,11 @@ def _weighed(offered: Sequence[Candidate], said: Floats, query: Query) -> list[C
     """Join the VLM's chances with the earlier beliefs, which it did not know."""
     if query.parse.wants_all:
         scores, found = said, said.max(initial=0) >= 0.5
-        count = int((said >= 0.5).sum()) or _MOST_CHOICES
+        count = int((said >= 0.5).sum()) or MOST_CHOICES
     else:
         weights = (said + _UNLISTED) * np.array([own.belief for own in offered]) ** _BELIEF_WEIGHT
         scores = weights / weights.sum() * min(said.sum() + _UNLISTED, 1)
-        found, count = said.sum() >= _CHOSEN, _MOST_CHOICES
+        found, count = said.sum() >= _CHOSEN, MOST_CHOICES
     name = query.parse.target_name if found and query.parse.is_english else None
     is_named = name and not query.parse.target.kinds and not query.parse.is_unnamed
     return [
