@@ -88,6 +88,12 @@ def test_when_nothing_fits_it_points_and_chooses_there(
     assert result.region.covers(result.meant[0].box.center[None]).all() and not result.ignored
 
 
+@pytest.mark.parametrize(("chance", "found"), [(1, False), (1.0, True), (0.9, True)])
+def test_a_chance_of_one_percent_is_not_taken_for_certainty(scene, scripted, chance, found):
+    vlm = scripted(lambda r: choosing(1, chance=chance) if is_choice(r) else [400, 400, 600, 600])
+    assert Scene(scene.prepared, vlm=vlm).ground("the couch").found == found
+
+
 def test_two_refusals_are_not_found(scene, scripted):
     vlm = scripted(lambda r: choosing() if is_choice(r) else {"bbox_2d": [400, 400, 600, 600]})
     result = Scene(scene.prepared, vlm=vlm).ground("the couch")

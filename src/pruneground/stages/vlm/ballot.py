@@ -78,11 +78,15 @@ def _schema(count: int) -> dict[str, Any]:
 
 def _read(reply: VlmReply, count: int) -> Floats:
     try:
-        said = {float(own["number"]): float(own["chance"]) for own in reply.json()["choices"]}
+        choices = reply.json()["choices"]
+        said = {float(own["number"]): float(own["chance"]) for own in choices}
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise UnusableReplyError("gave a choice that does not fit the schema") from error
     if not all(n in range(1, count + 1) and 0 <= own <= 100 for n, own in said.items()):
         raise UnusableReplyError("gave a number that was not offered")
-    # Without a schema to hold them, models also write shares.
-    whole = 1 if max(said.values(), default=0) <= 1 else 100
+    # Without a schema to hold them, models also write shares. A whole 1 is one percent.
+    is_share = max(said.values(), default=0) <= 1 and any(
+        isinstance(own["chance"], float) for own in choices
+    )
+    whole = 1 if is_share else 100
     return np.array([said.get(number + 1, 0) / whole for number in range(count)])
