@@ -220,6 +220,11 @@ def running():
     return start
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the slow files, so that parallel processes finish together."""
+    items.sort(key=lambda item: {"research", "app"}.isdisjoint(item.nodeid.split("/")))
+
+
 def pytest_terminal_summary(terminalreporter):
     passed, known, mended, failed = (
         [r for r in terminalreporter.stats.get(outcome, []) if "acceptance/" in r.nodeid]

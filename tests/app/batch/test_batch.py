@@ -121,6 +121,7 @@ def test_two_ray_nodes_survive_the_loss_of_one_and_equal_this_machine(
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps every port on loopback
+    monkeypatch.setenv("RAY_health_check_period_ms", "500")  # to miss the lost node sooner
     cluster_utils = pytest.importorskip("ray.cluster_utils")
     # Even with statistics off, the dashboard process asks cloud metadata addresses where it runs.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
