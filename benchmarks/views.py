@@ -19,6 +19,7 @@ from pruneground.geometry.objects import STRUCTURE
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import edge_views
 from pruneground.stages.vlm import BOXED_SIDE
+from pruneground.stages.vlm.close_views import CloseViews
 from pruneground.stages.vlm.lineup import MOST_CANDIDATES, Lineup
 from pruneground.stages.vlm.views import Views
 
@@ -84,7 +85,7 @@ def measure(path: Path, yardstick: float) -> bool:
     print(f"{path.name}: {ours * 1000:.0f} ms, Y/{yardstick / ours:.1f}")
     things = [item for item in scan.objects if item.label not in STRUCTURE][:MOST_CANDIDATES]
     views, lineup = Views.of(scan), Lineup.of(scan)
-    first = seconds(lambda: Lineup(scan, views).images(things, None), 9)
+    first = seconds(lambda: Lineup(scan, views, CloseViews(scan, views)).images(things, None), 9)
     again = seconds(lambda: lineup.images(things, None), 9)
     print(
         f"  {len(things)} candidates: {first * 1000:.0f} ms, {first / yardstick:.2f} Y;"

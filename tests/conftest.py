@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ import pruneground
 from pruneground.app.cli import main
 from pruneground.app.saving import save_points
 from pruneground.formats.objects_json import fields_of
-from pruneground.geometry.box import turn_about_z
+from pruneground.geometry.box import TRIANGLES, turn_about_z
+from pruneground.geometry.paint import Paint
+from pruneground.perception.prepared import Points
 from pruneground.research.synthetic.floor_plans import random_room
 from pruneground.research.synthetic.rooms import demo_room
 
@@ -54,6 +57,25 @@ def room_file(living_room, tmp_path_factory):
 @pytest.fixture(scope="session")
 def scene(room_file):
     return pruneground.load(room_file)
+
+
+@pytest.fixture(scope="session")
+def textured(scene):
+    """Return a function that gives the room one mesh: a match's box, with a plain texture."""
+
+    def room_with(match, rgb):
+        room, own = scene.prepared, scene.prepared.file_points
+        image = np.full((2, 2, 3), rgb, np.uint8)
+        points = replace(
+            own,
+            xyz=np.vstack([own.xyz, match.box.corners()]),
+            rgb=np.vstack([own.rgb, own.rgb[:8]]),
+            faces=TRIANGLES + len(own),
+            paint=Paint((image,), np.zeros(12, int), np.zeros((12, 3, 2))),
+        )
+        return replace(room, source=Points(lambda: points, room.frame, room.room))
+
+    return room_with
 
 
 @pytest.fixture

@@ -189,3 +189,9 @@ def test_photographs_name_targets_and_anchors_and_overrule_the_detector(frames, 
     assert beside.found and not beside.ignored and beside.matches[0].anchors[0].id == match.id
     assert Scene.from_rgbd(*frames[0], MATRIX).ground("the chair").found
     assert not scene.ground("the chair").found and not scene.ground("the quokka").found
+
+
+def test_a_texture_serves_as_a_photograph(scene, textured, siglip):
+    room = textured(can := scene.ground("the trash can").matches[0], (200, 0, 0))
+    (match,) = Scene(room, open_vocabulary=True, cache=False).ground("the zorblat").meant
+    assert match.id == can.id

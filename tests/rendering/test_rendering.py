@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from pruneground import Box, Scan
+from pruneground.geometry.frame import Frame
+from pruneground.geometry.paint import Paint
 from pruneground.geometry.voxels import fill_faces
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.cutaway import Cutaway
 from pruneground.rendering.model import Model
 from pruneground.rendering.raster import render
+from pruneground.rendering.textured import TexturedMesh
 
 FRONT = Camera.looking_at(np.array([0.0, 0, 0]), np.array([0.0, 1, 0]), (64, 48))
 
@@ -87,3 +92,18 @@ def test_the_ceiling_and_the_near_wall_do_not_hide_the_room(living_room):
     outside = Camera.looking_at(np.array([3.2, -5, 1.5]), room.center, (64, 64), 30)
     assert np.median(seen(outside, None)[:, 1]) < 0.1
     assert np.median(seen(outside, cutaway.shown(outside))[:, 1]) > 3
+
+
+def test_each_pixel_of_a_slanted_wall_shows_the_texel_that_lies_there():
+    plain = wall(2, 1, (9, 9, 9))
+    down, across = np.indices((64, 64))
+    image = np.dstack([across * 4, (63 - down) * 4, np.full_like(down, 250)]).astype(np.uint8)
+    uv = ((plain.xyz[:, ::2] + 1) / 2)[plain.faces]
+    mesh = TexturedMesh(replace(plain, paint=Paint((image,), np.zeros(2, int), uv)), Frame())
+    camera = Camera.looking_at(np.array([-1.4, 0.8, 0.5]), np.array([0.0, 2, 0]), (120, 90))
+    view = mesh.render(camera, np.ones(len(mesh.model.faces), bool), 0)
+    down, across = np.nonzero(seen := np.isfinite(view.depth))
+    x, _, z = camera.unproject(np.c_[across, down] + 0.5, view.depth[seen]).T
+    unshaded = view.rgb[seen][:, :2] / view.rgb[seen][:, 2:] * 250
+    assert seen.mean() > 0.15 and not view.rgb[~seen].any()
+    assert np.abs(unshaded - (np.c_[x, z] + 1) * 128).max() < 7

@@ -10,7 +10,7 @@ from pruneground.geometry.box import Box
 
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
 SMALL = 0.75  # metres along the longest side; a second look sees nothing more of a larger thing
-_CLEAR, _SOLID = 0.25, 0.8  # the confidence from which a thing is listed, or else the score
+_CLEAR = 0.25  # the confidence from which a thing is listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,4 +53,4 @@ class SceneObject:
     @property
     def is_listed(self) -> bool:
         """False for a faint candidate, which only a sentence can bring forward."""
-        return self.rows is None or self.confidence >= _CLEAR or self.score >= _SOLID
+        return self.rows is None or self.confidence >= _CLEAR

@@ -30,9 +30,13 @@ class Paint:
     tints: Bytes | None = None
 
     @property
+    def has_pictures(self) -> bool:
+        return any(image.size > 3 for image in self.images)
+
+    @property
     def is_textured(self) -> bool:
         """Whether the colours of the vertices are too few to show it."""
-        return self.tints is not None or any(image.size > 3 for image in self.images)
+        return self.tints is not None or self.has_pictures
 
     def select(self, faces: Mask) -> Paint:
         tints = None if self.tints is None else self.tints[faces]
@@ -46,11 +50,10 @@ class Paint:
         order, starts = group_rows(self.image_of_face[faces] + 1)
         for image, start, end in zip(self.images, starts[1:], starts[2:], strict=False):
             rows = order[start:end]
-            u, v = np.einsum("nc,ncd->dn", weights[rows], self.uv[faces[rows]]) % 1
-            height, width = image.shape[:2]
-            rgb[rows] = image[
-                ((1 - v) * height).astype(int) % height, (u * width).astype(int) % width
-            ]
+            uv = np.einsum("nc,ncd->dn", weights.take(rows, 0), self.uv.take(faces[rows], 0))
+            (u, v), (height, width) = uv - np.floor(uv), image.shape[:2]
+            down, across = ((1 - v) * height).astype(int), (u * width).astype(int)
+            rgb[rows] = image[down % height, across % width]
         if self.tints is None:
             return rgb
         tints = np.rint(np.einsum("nc,ncd->nd", weights, self.tints[faces])).astype(np.uint8)

@@ -101,6 +101,10 @@ class Scan:
     def __len__(self) -> int:
         return len(self.xyz)
 
+    @property
+    def has_textures(self) -> bool:
+        return self.faces is not None and self.paint is not None and self.paint.has_pictures
+
     def origins(self) -> Ints:
         """Return each point's row in the input, or -1 for a sample of a large face."""
         return np.arange(len(self)) if self.source_rows is None else self.source_rows

@@ -49,11 +49,7 @@ class Model:
         rgb, has_colour = _colours(scan)
         # A texture shows only in the samples of the faces.
         if scan.faces is not None and not (scan.paint and scan.paint.is_textured):
-            faces: Ints = scan.faces.astype(np.uint32, order="C")
-            # Elements are kept or left out whole, so none may be large.
-            while (large := (measures := _measure(xyz, faces))[2] > _LARGEST_FACE).any():
-                xyz, rgb, faces = _quartered(xyz, rgb, faces, large)
-            return cls(xyz, rgb, *measures[:2], np.zeros(0), faces, has_colour)
+            return cls.of_mesh(xyz, rgb, scan.faces, has_colour)[0]
         low, high = bounds(xyz)
         # Without colour, shading is all there is to see, and wider voxels give it steadier normals.
         voxel = max(
@@ -61,6 +57,16 @@ class Model:
         )
         xyz, rgb = voxel_means(xyz, rgb, low, voxel)
         return cls(xyz, rgb, xyz, *fit_discs(xyz, low, voxel), None, has_colour)
+
+    @classmethod
+    def of_mesh(cls, xyz: Floats, rgb: Floats, faces: Ints, has_colour: bool) -> tuple[Model, Ints]:
+        """Return the model of a mesh in float32, and which face each element is a part of."""
+        faces, wholes = faces.astype(np.uint32, order="C"), np.arange(len(faces))
+        # Elements are kept or left out whole, so none may be large.
+        while (large := (measures := _measure(xyz, faces))[2] > _LARGEST_FACE).any():
+            xyz, rgb, faces = _quartered(xyz, rgb, faces, large)
+            wholes = np.r_[wholes[~large], wholes[large], wholes[large].repeat(3)]
+        return cls(xyz, rgb, *measures[:2], np.zeros(0), faces, has_colour), wholes
 
     @classmethod
     def of_boxes(cls, boxes: Sequence[Box], colours: Sequence[Floats]) -> Model:

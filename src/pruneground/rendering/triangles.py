@@ -29,12 +29,17 @@ def draw_triangles(
     perspective: bool,
     rgb: Bytes,
     depth: Floats,
+    numbers: Ints,
 ) -> None:
-    """Faces must be small: colour ignores perspective, and those that pass the eye are skipped."""
+    """Faces must be small: colour ignores perspective, and those that pass the eye are skipped.
+
+    Unless `numbers` is empty, it gets each pixel's face, and `rgb` means nothing.
+    """
     height, width = depth.shape
     places, cells, values = _project(xyz, colours, scale, perspective, width, height)
     claims = np.zeros(height * width, np.int64)
-    _claim(faces, _spans(faces, shown, cells), places, values, normals, light, claims, width)
+    spans, is_numbered = _spans(faces, shown, cells), len(numbers) > 0
+    _claim(faces, spans, places, values, normals, light, claims, width, is_numbered)
     flat_rgb, flat_depth = rgb.reshape(-1, 3), depth.reshape(-1)
     for pixel in range(len(claims)):
         claim = claims[pixel]
@@ -46,6 +51,8 @@ def draw_triangles(
                 claim >> 20,
                 claim,
             )
+            if is_numbered:
+                numbers[pixel] = claim & 0xFFFFFFFF
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -101,6 +108,7 @@ def _claim(
     light: Floats,
     claims: Ints,
     width: int,
+    is_numbered: bool,
 ) -> None:
     for n in range(len(spans)):
         face, left, top, across = np.uint32(spans[n, 0]), spans[n, 1], spans[n, 2], spans[n, 3]
@@ -129,7 +137,8 @@ def _claim(
             wc = _ONE + 3 * _OVERLAP - wa - wb
             near = (wa * a_near + wb * b_near + wc * c_near) >> 30
             mixed = ((wa >> 18) * a_rgb + (wb >> 18) * b_rgb + (wc >> 18) * c_rgb) >> 12 & _CHANNELS
-            claim = (near << 32 | mixed >> 32 | mixed & 0xFFFFFFFF) & ~((wa | wb | wc) >> 63)
+            carried = np.int64(face) if is_numbered else mixed >> 32 | mixed & 0xFFFFFFFF
+            claim = (near << 32 | carried) & ~((wa | wb | wc) >> 63)
             claims[np.uint64(pixel)] = max(claims[np.uint64(pixel)], claim)
             wraps = (across - 2 - column) >> 63  # all ones at the end of a row
             wa, wb = wa + a_along + (a_wrap & wraps), wb + b_along + (b_wrap & wraps)

@@ -160,6 +160,15 @@ def test_a_photograph_is_shown_in_place_of_a_drawing(scene, scripted):
     assert (middles(vlm.requests[0]) == (0, 200, 0)).all()
 
 
+def test_textures_are_shown_in_place_of_the_points(scene, textured, scripted):
+    room = textured(chair := scene.ground("the red chair").matches[0], (0, 200, 0))
+
+    def what_is_green(request):
+        return choosing(*np.flatnonzero(middles(request)[:, ::2].max(axis=1) == 0) + 1)
+
+    assert Scene(room, vlm=scripted(what_is_green)).ground("the chair").meant[0].id == chair.id
+
+
 def test_an_option_of_the_papers_stages_selects_them(scene, scripted):
     for options in ({"grounder": "builtin"}, {"pruner": "vlm"}, {"safeguards": False}):
         Scene(scene.prepared, vlm=(vlm := scripted()), **options).ground("the couch")

@@ -33,9 +33,12 @@ def clearest(photographs: Sequence[Photograph], xyz: Floats) -> tuple[Bytes, Flo
 
 def crop(photographs: Sequence[Photograph], xyz: Floats) -> Bytes | None:
     """Return a square picture of some points, unless no photograph shows enough of them."""
-    if (best := clearest(photographs, xyz)) is None:
-        return None
-    rgb, low, high = best
+    best = clearest(photographs, xyz)
+    return None if best is None else squared(*best)
+
+
+def squared(rgb: Bytes, low: Floats, high: Floats) -> Bytes:
+    """Return the part of an image between two pixels, with a margin."""
     margin = (high - low).max() * _MARGIN + _LEAST_MARGIN
     (left, top), (right, bottom) = (low - margin).clip(0).astype(int), (high + margin).astype(int)
     # Padding, since a square of the photograph would show the neighbours of a thin thing.

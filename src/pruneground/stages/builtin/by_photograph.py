@@ -26,7 +26,9 @@ _NO_THINGS = ("thing", SPEAKER_NAME, EARLIER_NAME, *STRUCTURE)
 
 
 def is_photographed(scan: PreparedScan) -> bool:
-    return scan.file_points is not None and bool(scan.file_points.photographs)
+    """Whether it has photographs, or textures from which pictures like them can be drawn."""
+    points = scan.file_points
+    return points is not None and (bool(points.photographs) or points.has_textures)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pruneground.perception.sight.encoder import Encoder
 
 _VERSION = 2  # of the portraits and the phrases' wording
+_DRAWN_SIDE = 504  # pixels of a textured view, of which the object fills under half
 
 
 class Embeddings:
@@ -57,17 +58,20 @@ class Embeddings:
     def of_crops(
         self, scan: PreparedScan, objects: Sequence[SceneObject]
     ) -> dict[SceneObject, Floats]:
-        """Return a unit vector for each of the objects that a photograph shows."""
-        from pruneground.perception.sight.crops import crop
+        """Return a unit vector for each of the objects that a photograph or texture shows."""
+        from pruneground.perception.sight.crops import crop, squared
+        from pruneground.stages.vlm.close_views import CloseViews
 
         points = scan.file_points
         assert points is not None
         keys = {o: f"{self._digest(points)} {o.box.to_dict()} photographed" for o in objects}
-        crops = {
-            item: crop(points.photographs, points.xyz[item.rows])
-            for item, key in keys.items()
-            if item.rows is not None and key not in self._vectors
-        }
+        crops: dict[SceneObject, Bytes | None] = {}
+        for item in (o for o, key in keys.items() if key not in self._vectors):
+            if not points.photographs:
+                view = CloseViews.of(scan).view(item, _DRAWN_SIDE)
+                crops[item] = squared(np.asarray(view.image), *view.corners)
+            elif item.rows is not None:
+                crops[item] = crop(points.photographs, points.xyz[item.rows])
         seen = [o for o, key in keys.items() if key in self._vectors or crops.get(o) is not None]
         vectors = self._kept(
             [keys[item] for item in seen],

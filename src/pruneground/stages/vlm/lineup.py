@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from pruneground.base.threads import in_parallel
-from pruneground.geometry.arrays import Floats, bounds, spread_sample
+from pruneground.geometry.arrays import Floats
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.perception.prepared import PreparedScan
-from pruneground.perception.sight.crops import clearest
 from pruneground.rendering.camera import Camera
 from pruneground.rendering.framing import inward
 from pruneground.rendering.raster import render
-from pruneground.rendering.sightlines import Sightlines
 from pruneground.stages.vlm import BOXED_SIDE
+from pruneground.stages.vlm.close_views import CloseView, CloseViews
 from pruneground.stages.vlm.views import BACKGROUND, Views
 
 _COLOURS = (
@@ -29,48 +27,32 @@ _COLOURS = (
 ).split()
 MOST_CANDIDATES = len(_COLOURS)
 _SIDE, _COLUMNS = 336, 4  # pixels of a close view, and views in a row
-_CLEAR = 0.6  # the share of an object in sight, below which what hides it is left out
-_SOFTNESS = 0.35  # of a disc's radius
-_VIEWS_KEPT = 48
 _KEPT: WeakKeyDictionary[Views, Lineup] = WeakKeyDictionary()
 
 
-class _CloseView(NamedTuple):
-    """A picture with the object's corners in it. A photograph has no camera or depth."""
-
-    image: Image.Image
-    corners: Floats
-    camera: Camera | None = None
-    depth: Floats | None = None
-
-
 class Lineup:
-    """Draws one room, and keeps the views of its objects for later sentences."""
+    """Draws one room."""
 
-    def __init__(self, scan: PreparedScan, views: Views) -> None:
-        self._model, self._room, self._frame = views.model, scan.room, scan.frame
-        self._points, sides = scan.file_points, np.maximum(scan.room.size[:2], 1)
+    def __init__(self, scan: PreparedScan, views: Views, close: CloseViews) -> None:
+        self._room, self._close = scan.room, close
+        sides = np.maximum(scan.room.size[:2], 1)
         width, height = (np.ceil(sides / sides.max() * BOXED_SIDE / 56) * 56).astype(int).tolist()
         self._above = Camera.above(scan.room, (max(width, 224), max(height, 224)), 0.03)
-        self._open = views.shown(self._above)
-        self._plan = Image.fromarray(render(self._model, self._above, self._open, BACKGROUND).rgb)
-        self._sightlines = Sightlines(
-            spread_sample(self._model.centers[self._open], 10**5), scan.room
-        )
-        self._disc = float(np.median(self._model.radii[::50])) if len(self._model.radii) else 0
-        self._close = lru_cache(_VIEWS_KEPT)(self._close_view)
+        from_above = render(views.model, self._above, views.shown(self._above), BACKGROUND)
+        self._plan = Image.fromarray(from_above.rgb)
 
     @staticmethod
     def of(scan: PreparedScan) -> Lineup:
         if (views := Views.of(scan)) not in _KEPT:
-            _KEPT[views] = Lineup(scan, views)
+            _KEPT[views] = Lineup(scan, views, CloseViews.of(scan))
         return _KEPT[views]
 
     def images(
         self, objects: Sequence[SceneObject], viewpoint: Viewpoint | None
     ) -> tuple[Image.Image, Image.Image]:
         """Return the plan, and one sheet of all the close views. Numbers start at 1."""
-        views, rows = in_parallel(self._close, objects), -(-len(objects) // _COLUMNS)
+        views = in_parallel(lambda item: self._close.view(item, _SIDE), objects)
+        rows = -(-len(objects) // _COLUMNS)
         columns = -(-len(objects) // rows)
         sheet = Image.new("RGB", (columns * _SIDE, rows * _SIDE), "white")
         for place, view in enumerate(views):
@@ -78,33 +60,8 @@ class Lineup:
             sheet.paste(_marked(view, place, objects), (column * _SIDE, row * _SIDE))
         return self._marked_plan(objects, views, viewpoint), sheet
 
-    def _close_view(self, item: SceneObject) -> _CloseView:
-        points, box, centers = self._points, item.box, self._model.centers
-        assert points is not None
-        if item.rows is None:
-            own = np.vstack([box.center, centers[box.rows_within(centers, 0)]])
-        else:
-            own = self._frame.to_room(points.xyz[spread_sample(item.rows, 500)])
-        if best := clearest(points.photographs, self._frame.to_file(own)):
-            return _photographed(*best)
-        front = 0 if item.facing is None else 0.5 * item.facing
-        camera, seen = self._sightlines.camera(box, own, inward(box, self._room) / 2 + front, _SIDE)
-        shown = self._open
-        if seen < _CLEAR:
-            ahead = camera.axes[2].astype(np.float32)
-            is_nearer = centers @ ahead < (box.corners() @ ahead).min() - 0.05
-            shown = shown & ~(is_nearer & (centers[:, 2] > max(box.low[2], 0.1)))
-        view = render(self._model, camera, shown, BACKGROUND)
-        outline = box.corners() if item.rows is None else own
-        corners = np.array(bounds(camera.project(outline)))
-        image = Image.fromarray(view.rgb)
-        if self._disc:  # the edges between large discs would pass for a pattern
-            pixels = self._disc * camera.scale / np.linalg.norm(camera.position - box.center)
-            image = image.filter(ImageFilter.BoxBlur(_SOFTNESS * float(pixels)))
-        return _CloseView(image, corners, camera, view.depth)
-
     def _marked_plan(
-        self, objects: Sequence[SceneObject], views: Sequence[_CloseView], speaker: Viewpoint | None
+        self, objects: Sequence[SceneObject], views: Sequence[CloseView], speaker: Viewpoint | None
     ) -> Image.Image:
         draw, tags = ImageDraw.Draw(plan := self._plan.copy()), list[Floats]()
         for item, view, colour in zip(objects, views, _COLOURS, strict=False):
@@ -135,15 +92,7 @@ class Lineup:
         return plan
 
 
-def _photographed(rgb: np.ndarray, low: Floats, high: Floats) -> _CloseView:
-    """Cut out a square with some of the surroundings."""
-    side = float(np.clip(2.4 * (high - low).max(), 120, max(rgb.shape)))
-    start = (low + high - side) / 2
-    piece = Image.fromarray(rgb).crop((*start.tolist(), *(start + side).tolist()))
-    return _CloseView(piece.resize((_SIDE, _SIDE)), (np.array([low, high]) - start) * _SIDE / side)
-
-
-def _marked(view: _CloseView, place: int, objects: Sequence[SceneObject]) -> Image.Image:
+def _marked(view: CloseView, place: int, objects: Sequence[SceneObject]) -> Image.Image:
     """Bracket the object, so that no line covers it, and number the others that are in sight."""
     draw, colour = ImageDraw.Draw(image := view.image.copy()), _COLOURS[place]
     if view.camera and view.depth is not None:
