@@ -15,7 +15,11 @@ else:
     def __getattr__(name: str) -> Any:
         from importlib import import_module
 
-        if name == "__all__" or name[0].isupper() or name in ("load", "check_vlm"):
+        if (
+            name == "__all__"
+            or name[0].isupper()
+            or name in ("load", "check_vlm", "read_recording")
+        ):
             return getattr(import_module("pruneground.api"), name)
         raise AttributeError(f"module 'pruneground' has no attribute {name!r}")
 

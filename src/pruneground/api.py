@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any, Unpack
 
-from pruneground.answers.result import Match, Pruned, Result
+from pruneground.answers.result import Goal, Match, Pruned, Result
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError, VlmError
 from pruneground.base.models import Models
 from pruneground.base.options import FrameOptions, SourceOptions, only, without
 from pruneground.base.progress import Progress, silent
 from pruneground.formats.in_memory import is_geometry
+from pruneground.formats.reading import naming, read_bytes
+from pruneground.formats.recordings import read_recording
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
@@ -18,6 +20,8 @@ from pruneground.geometry.scan import Scan
 from pruneground.language.description import Description
 from pruneground.perception.detection.detector import Detector
 from pruneground.perception.files import prepare_file
+from pruneground.perception.live.live_map import SUFFIX
+from pruneground.perception.live.state import MapState
 from pruneground.perception.prepared import PreparedScan
 from pruneground.scene import Scene
 from pruneground.stages.options import LoadOptions, OpenOptions, SceneOptions
@@ -31,6 +35,7 @@ __all__ = [
     "Description",
     "Detector",
     "Frame",
+    "Goal",
     "Grounder",
     "InputError",
     "Match",
@@ -51,6 +56,7 @@ __all__ = [
     "VlmRequest",
     "check_vlm",
     "load",
+    "read_recording",
 ]
 
 
@@ -64,8 +70,8 @@ def load(
     """Open a scan, or an `objects.json` that stands in for one.
 
     Args:
-        path: A scan file, a colour image, a folder of posed frames, or a JSON list of boxes. An
-            object of trimesh or Open3D goes to `Scene.from_points`.
+        path: A scan file, a colour image, a folder of posed frames, a recording, a saved map, or
+            a JSON list of boxes. An object of trimesh or Open3D goes to `Scene.from_points`.
         detector: Your own detector. Its results are not cached.
         progress: Told how far preparing has come.
         **options: The command line's options, as `SourceOptions` and `SceneOptions` name them.
@@ -80,6 +86,8 @@ def load(
             **only(FrameOptions, options),
             **without(SourceOptions, options),
         )
+    if Path(path).suffix.lower() == SUFFIX:
+        return _saved_map(Path(path), **options)
     building = prepare_file(
         Path(path),
         detector=detector,
@@ -88,7 +96,22 @@ def load(
         store=Cache.chosen(options.get("cache", True)),
         progress=progress,
     )
-    return Scene(building, **without(SourceOptions, options))
+    state = MapState(building, options=only(FrameOptions, options))
+    return Scene(state, **without(SourceOptions, options))
+
+
+def _saved_map(path: Path, **options: Unpack[LoadOptions]) -> Scene:
+    from pruneground.perception.live.stored import unpacked
+
+    given = (
+        n for n, own in only(SourceOptions, options).items() if not (own is None or own is False)
+    )
+    if name := next(given, None):
+        raise InputError(f"{path}: a saved map takes no --{name.replace('_', '-')}")
+    content = read_bytes(path)
+    with naming(path):
+        state = unpacked(content, Models.at(options.get("models")))
+    return Scene(state, **without(SourceOptions, options))
 
 
 def check_options(options: OpenOptions | SceneOptions) -> None:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pruneground.answers import exports
 from pruneground.answers.result import Match, Pruned, Result
+from pruneground.answers.spots import answer_with_spot
 from pruneground.base.errors import InputError
 from pruneground.base.models import Models
 from pruneground.base.options import FrameOptions, only, without
@@ -23,6 +26,8 @@ from pruneground.language.description import Parse
 from pruneground.language.dialogue import MOST_EARLIER, continued
 from pruneground.perception.boxes import prepare_objects
 from pruneground.perception.detection.detector import Detector
+from pruneground.perception.live.live_map import LiveMap
+from pruneground.perception.live.state import MapState
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.perception.second_look import with_seen
 from pruneground.stages.asking import Asking, asking
@@ -41,21 +46,31 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-class Scene:
+class Scene(LiveMap):
     """A scan that answers sentences. Make one with `load`, or one of the `from_` methods.
 
     Its keywords are those of `SceneOptions`. A stage may be your own object, and `pruner` and
     `reformulator` may be None.
     """
 
-    def __init__(self, prepared: Building | PreparedScan, **options: Unpack[SceneOptions]) -> None:
-        self.building = prepared if isinstance(prepared, Building) else Building((prepared,))
+    def __init__(
+        self, prepared: Building | PreparedScan | MapState, **options: Unpack[SceneOptions]
+    ) -> None:
         self._options = settled(options)
+        prepared = Building((prepared,)) if isinstance(prepared, PreparedScan) else prepared
+        state = prepared if isinstance(prepared, MapState) else MapState(prepared)
+        super().__init__(state, Models.at(self._options["models"]))
         named = NamedStages(self._options)
         self._scorer, self.pruner = named.scorer, named.pruner()
         self.reformulator, self.grounder = named.reformulator(), named.grounder()
         self._renamed, self._looks = named.renamed(), named.second_looks
         self._lone_pruner = named.lone_pruner()
+        self._match = partial(Match.of, robot_radius=self._options["robot_radius"])
+
+    @classmethod
+    def empty(cls, **options: Unpack[OpenOptions]) -> Scene:
+        """Start a map for `add_frame` and `add_scan`. `up` is that of their poses' frame."""
+        return cls(MapState.empty(only(FrameOptions, options)), **without(FrameOptions, options))
 
     @classmethod
     def from_points(
@@ -122,7 +137,7 @@ class Scene:
     def objects(self) -> tuple[Match, ...]:
         """The objects in the scene. A match may also be a fainter candidate, not listed here."""
         return _distinct(
-            Match.of(item, room)
+            self._match(item, room)
             for room in self.building.rooms
             for item in room.objects
             if item.is_listed
@@ -143,16 +158,20 @@ class Scene:
                 degrees anticlockwise from +x. Without one they face the middle of the room.
             after: The answer that "the other one" or "it" refers to; or the sentences so far.
         """
-        parse, earlier = self._read(sentence, viewpoint, after)
+        parse, earlier = self._read(building := self.building, sentence, viewpoint, after)
         wanted = [parse, parse.destination] if parse.destination else [parse]
         wanted = wanted[-1:] if parse.is_in_hand else wanted
-        answers = [self._answer(own, viewpoint, earlier, len(wanted)) for own in wanted]
+        answers = [self._answer(building, own, viewpoint, earlier, len(wanted)) for own in wanted]
         result, destination = answers[0], answers[-1] if parse.destination else None
         follows = (*earlier.follows, earlier.query)[-MOST_EARLIER:] if earlier else ()
         return replace(result, destination=destination, follows=follows)
 
     def _read(
-        self, sentence: str, viewpoint: Sequence[float] | None, after: Result | Sequence[str] | None
+        self,
+        building: Building,
+        sentence: str,
+        viewpoint: Sequence[float] | None,
+        after: Result | Sequence[str] | None,
     ) -> tuple[Parse, Result | None]:
         earlier = after if isinstance(after, Result) else None
         said = [after] if isinstance(after, str) else after if isinstance(after, Sequence) else []
@@ -160,20 +179,34 @@ class Scene:
             raise InputError(f"a sentence can follow at most {MOST_EARLIER} others")
         for text in said:
             earlier = self.ground(text, viewpoint=viewpoint, after=earlier)
-        parse = self._scorer.parser.parse(sentence, self.building.layout.names)
+        parse = self._scorer.parser.parse(sentence, building.layout.names)
         if earlier is not None:
             parse = continued(parse, earlier.parse, earlier.meant[0].id if earlier.meant else None)
         return parse, earlier
 
     def _answer(
-        self, parse: Parse, viewpoint: Sequence[float] | None, earlier: Result | None, parts: int
+        self,
+        building: Building,
+        parse: Parse,
+        viewpoint: Sequence[float] | None,
+        earlier: Result | None,
+        parts: int,
     ) -> Result:
+        if parse.spot and building.point_count:
+            parts *= len(parse.spot.anchors)
+            anchors = [
+                self._answer(building, own, viewpoint, earlier, parts) for own in parse.spot.anchors
+            ]
+            return answer_with_spot(parse, anchors)
         if why := parse.why_nothing_is_meant():
-            room, ignored = self.prepared, (*parse.ignored, *(words for _, words in parse.steps))
+            room, ignored = (
+                building.rooms[0],
+                (*parse.ignored, *(words for _, words in parse.steps)),
+            )
             whole = room.frame.box_to_file(Region.whole(room.room))
             facts = (), parse.describe(), False, room, parse, ignored
-            return Result(parse.text, False, whole, room.frame, (*self.building.notes, why), *facts)
-        asked = self._asking(parse, viewpoint, earlier)
+            return Result(parse.text, False, whole, room.frame, (*building.notes, why), *facts)
+        asked = self._asking(building, parse, viewpoint, earlier)
         asked = asked._replace(parts=parts * len(searches := asked.searches()))
         results = [self._ground(asked, search) for search in searches]
         found = [result for result in results if result.found] or results[:1]
@@ -188,7 +221,7 @@ class Scene:
         region = self._region(self.pruner, scan, query)
         pruned = None if self.pruner is None else region
         if self._looks and (places := doubtful_places(scan, query, pruned)):
-            closer, home = search.room, self.building.rooms[scan.number]
+            closer, home = search.room, asked.building.rooms[scan.number]
             for place in places:
                 closer = with_seen(closer, self._looks.at(home, place))
             scan, query = asked._replace(notes=query.notes).in_room(closer)
@@ -201,7 +234,8 @@ class Scene:
         return Result(
             **vars(_pruned(scan, query, region, bool(choices) and choices[0].plausible)),
             matches=tuple(
-                Match.of(c.item, scan, c.score * search.share, c.anchors, c.label) for c in choices
+                self._match(c.item, scan, c.score * search.share, c.anchors, c.label)
+                for c in choices
             ),
             description=description,
             wants_all=query.parse.wants_all,
@@ -222,10 +256,14 @@ class Scene:
         after: Result | Sequence[str] | None = None,
     ) -> Pruned:
         """Like `prune`, with whether the region holds a plausible target, and the notes."""
-        each, (parse, earlier) = [], self._read(sentence, viewpoint, after)
+        each, building = [], self.building
+        parse, earlier = self._read(building, sentence, viewpoint, after)
         if parse.destination and parse.is_in_hand:
             parse = parse.destination
-        asked = self._asking(parse, viewpoint, earlier)
+        if parse.spot and building.point_count:
+            spot = self._answer(building, parse, viewpoint, earlier, 1)
+            return Pruned(spot.query, spot.found, spot.region, spot.frame, spot.notes)
+        asked = self._asking(building, parse, viewpoint, earlier)
         for scan, query in (asked.in_room(search.room) for search in asked.searches()):
             found = bool(query.plausible.any()) and not parse.why_nothing_is_meant()
             region = self._region(self._lone_pruner or self.pruner, scan, query)
@@ -246,10 +284,11 @@ class Scene:
 
     def points_of(self, *matches: Match) -> Scan:
         """Return the points of these objects, in the file's frame."""
-        points = self._file_points()
+        # A match from before an update refers to the points of its own time.
+        points = self._file_points(*(match.scan for match in matches[:1]))
         own = np.zeros(len(points), bool)
         for match in matches:
-            rows = match.item.rows
+            rows = match.item.rows if match.scan.file_points is points else None
             own[match.box.rows_within(points.xyz, self._tolerance) if rows is None else rows] = True
         return points.select(own)
 
@@ -265,6 +304,14 @@ class Scene:
 
         return draw_plan(self.building, self.objects if matches is None else matches)
 
+    def graph(self, matches: Sequence[Match] | None = None) -> dict[str, Any]:
+        """Return the rooms, the objects or only these, and their relations, as JSON values."""
+        return exports.graph(self.building, self.objects if matches is None else matches)
+
+    def glb(self, matches: Sequence[Match] | None = None) -> bytes:
+        """Return a GLB file with a named box for each object, or for only these."""
+        return exports.boxes_as_glb(self.objects if matches is None else matches)
+
     def pipeline_picture(self, result: Result) -> Image:
         """Draw each stage on one page: what a VLM is shown, the region, the rewrite, the answer."""
         from pruneground.answers.pictures.pipeline import draw_pipeline
@@ -272,9 +319,12 @@ class Scene:
         return draw_pipeline(result.room, result, self._options)
 
     def _asking(
-        self, parse: Parse, speaker: Sequence[float] | None, earlier: Result | None
+        self,
+        building: Building,
+        parse: Parse,
+        speaker: Sequence[float] | None,
+        earlier: Result | None,
     ) -> Asking:
-        building = self.building
         if earlier and earlier.meant:  # which a second look may have found
             building = building.with_object(earlier.meant[0].item, earlier.room)
         speaker = self._options["viewpoint"] if speaker is None else speaker
@@ -294,10 +344,16 @@ class Scene:
         """A micrometre in the file's unit, by which a point on a box's face is inside it."""
         return 1e-6 / self.prepared.frame.metres_per_unit
 
-    def _file_points(self) -> Scan:
-        if self.prepared.file_points is None:
+    def _file_points(self, room: PreparedScan | None = None) -> Scan:
+        if (points := (room or self.prepared).file_points) is None:
             raise InputError("a list of objects has no points; give it together with its scan")
-        return self.prepared.file_points
+        return points
+
+    def _seen_closely(self) -> Iterator[tuple[PreparedScan, SceneObject]]:
+        if looks := self._looks:
+            yield from (
+                (room, own) for room in self.last_building.rooms for own in looks.found(room)
+            )
 
 
 def _pruned(scan: PreparedScan, query: Query, region: Region, found: bool) -> Pruned:

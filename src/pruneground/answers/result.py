@@ -19,6 +19,7 @@ from pruneground.language.areas import kind_at
 from pruneground.language.description import Description, Parse
 from pruneground.language.tags import Intent
 from pruneground.perception.prepared import PreparedScan
+from pruneground.stages.options import ROBOT_RADIUS
 
 _HAS_A_FRONT = 0.5
 
@@ -28,6 +29,13 @@ class Room(NamedTuple):
 
     id: int
     kind: str | None
+
+
+class Goal(NamedTuple):
+    """Where a robot should stand on the floor, and the level direction that it should face."""
+
+    position: Floats
+    forward: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,9 @@ class Match:
         facing: (3,) the direction out of its front, or None if it shows no front.
         anchors: The objects that the sentence placed it against.
         room: The room that it is in.
+        goal: Free floor from which it can be seen and reached, or None if the scan shows none.
         item: The same object as the stages saw it, in the room frame.
+        scan: Its room as they saw it.
     """
 
     id: int | str
@@ -55,11 +65,21 @@ class Match:
     facing: Floats | None
     anchors: tuple[Match, ...]
     item: SceneObject = field(repr=False)
-    _scan: PreparedScan = field(repr=False)
+    scan: PreparedScan = field(repr=False)
+    robot_radius: float = field(default=ROBOT_RADIUS, repr=False)
+
+    @cached_property
+    def goal(self) -> Goal | None:
+        box, frame, floor = self.item.box, self.scan.frame, self.scan.source.floor
+        place = floor.stand_for(box, self.item.facing, self.robot_radius) if floor else None
+        if place is None:
+            return None
+        way = box.center[:2] - place
+        return Goal(frame.to_file(np.r_[place, 0]), frame.rotation[:, :2] @ way / np.hypot(*way))
 
     @cached_property
     def room(self) -> Room:
-        return Room(self._scan.number, kind_at(self._scan.layout, self.item.box.center))
+        return Room(self.scan.number, kind_at(self.scan.layout, self.item.box.center))
 
     @classmethod
     def of(
@@ -69,6 +89,7 @@ class Match:
         score: float | None = None,
         anchors: tuple[SceneObject, ...] = (),
         label: str | None = None,
+        robot_radius: float = ROBOT_RADIUS,
     ) -> Match:
         """Map an object back to the file's frame."""
         box, label = scan.frame.box_to_file(item.box), label or item.label or "object"
@@ -78,8 +99,8 @@ class Match:
         facing = None
         if item.facing is not None and (sureness := np.hypot(*item.facing)) > _HAS_A_FRONT:
             facing = scan.frame.rotation[:, :2] @ item.facing / sureness
-        placed = tuple(cls.of(anchor, scan) for anchor in anchors)
-        return cls(item.id, label, score, box, aabb, facing, placed, item, scan)
+        placed = tuple(cls.of(anchor, scan, robot_radius=robot_radius) for anchor in anchors)
+        return cls(item.id, label, score, box, aabb, facing, placed, item, scan, robot_radius)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the match as JSON values."""
@@ -92,6 +113,7 @@ class Match:
             "facing": None if self.facing is None else rounded(self.facing),
             "anchors": [{"id": anchor.id, "label": anchor.label} for anchor in self.anchors],
             "room": self.room._asdict(),
+            "goal": self.goal and {name: rounded(own) for name, own in self.goal._asdict().items()},
         }
 
 

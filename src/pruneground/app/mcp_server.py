@@ -18,11 +18,15 @@ import pruneground
 from pruneground.answers.result import Result
 from pruneground.app import schemas
 from pruneground.app.hosting.folders import Folders
+from pruneground.app.hosting.frames import posed_cloud, posed_frame
 from pruneground.app.saving import encoded
 from pruneground.base.errors import InputError
+from pruneground.formats.reading import read_bytes
 
 _SceneId = Annotated[str, Field(description="The id that open_scan returned.")]
 _File = Annotated[str, Field(description="A path inside one of the allowed folders.")]
+
+_Pose = Annotated[list[float], Field(description="Sensor to map: a 4x4 matrix, row by row.")]
 
 _MOST_SCANS = 200
 _PICTURE_BYTES = 700_000  # base64 adds a third, and Claude Desktop refuses a result over 1 MiB
@@ -48,6 +52,7 @@ def create_server(folders: Folders) -> MCPServer:
         scene: str, sentence: str, viewpoint: list[float] | None, after: list[str] | None
     ) -> Result:
         opened = folders.scene(scene)
+        folders.journals.settle(opened)
         with answering:
             return opened.ground(sentence, viewpoint=viewpoint, after=after)
 
@@ -94,7 +99,8 @@ def create_server(folders: Folders) -> MCPServer:
     ) -> schemas.Listing:
         """List a scene's objects, the surest first, with the boxes along the scan's axes."""
         with _told():
-            found = sorted(folders.scene(scene).objects, key=lambda match: -match.score)
+            folders.journals.settle(opened := folders.scene(scene))
+            found = sorted(opened.objects, key=lambda match: -match.score)
             listed = [schemas.Brief(**match.to_dict()) for match in found[:limit]]
             return schemas.Listing(total=len(found), objects=listed)
 
@@ -109,7 +115,61 @@ def create_server(folders: Folders) -> MCPServer:
         with _told():
             return sendable(folders.scene(scene).picture(answer(scene, sentence, viewpoint, after)))
 
+    _add_map_tools(server, folders)
     return server
+
+
+def _add_map_tools(server: MCPServer, folders: Folders) -> None:
+    hints = ToolAnnotations(read_only_hint=False, open_world_hint=False)
+    tool, journals = server.tool(annotations=hints), folders.journals
+
+    @tool
+    def open_map(
+        name: schemas.Label,
+        up: Annotated[str | None, Field(description="In the poses' frame, for a new map.")] = None,
+    ) -> schemas.Opened:
+        """Open the map with this name, or start an empty one, for frames to be added to."""
+        with _told():
+            scene = folders.open(name=name, up=up)
+            return schemas.Opened(**schemas.opened(scene, name, folders.scene(scene)))
+
+    @tool
+    def add_frame(
+        scene: _SceneId,
+        depth: _File,
+        intrinsics: Annotated[list[float], Field(description="fx, fy, cx, cy.")],
+        pose: _Pose,
+        rgb: _File | None = None,
+        depth_scale: Annotated[float | None, Field(description="Depth units in a metre.")] = None,
+    ) -> str:
+        """Add a depth image to a scene, and clear what it sees through."""
+        with _told():
+            image = read_bytes(folders.allowed(rgb)) if rgb else None
+            readings = read_bytes(folders.allowed(depth))
+            posed = posed_frame(image, readings, intrinsics, pose, depth_scale)
+            journals.add(folders.scene(scene), posed)
+            return "Added."
+
+    @tool
+    def add_scan(scene: _SceneId, path: _File, pose: _Pose | None = None) -> str:
+        """Add a point cloud. Without a pose it is in the scene's frame, and clears nothing."""
+        with _told():
+            journals.add(folders.scene(scene), posed_cloud(folders.allowed(path), pose))
+            return "Added."
+
+    @tool
+    def rename_object(scene: _SceneId, id: int | str, label: schemas.Label) -> str:
+        """Give an object a name that it keeps, and by which sentences find it."""
+        with _told():
+            journals.correct(folders.scene(scene), id, label)
+            return "Renamed."
+
+    @tool
+    def forget_object(scene: _SceneId, id: int | str) -> str:
+        """Leave an object out of every answer, until it is given a name again."""
+        with _told():
+            journals.correct(folders.scene(scene), id, None)
+            return "Forgotten."
 
 
 def sendable(picture: PIL.Image.Image) -> Image:

@@ -25,7 +25,7 @@ NOT_FOUND, FAILURE = 1, 2  # exit statuses
 ScanPath = Annotated[
     Path,
     typer.Argument(
-        metavar="SCAN", help="A scan file, an image, a folder of frames, or objects.json."
+        metavar="SCAN", help="A scan, an image, a folder of frames, a bag, a map or objects.json."
     ),
 ]
 DataPath = Annotated[

@@ -55,13 +55,16 @@ def save_rows(scan: Scan, path: Path) -> None:
 
 
 def save_table(matches: Sequence[Match], path: Path) -> None:
-    with replacing(path) as file:
-        file.write(as_csv(matches))
+    save_bytes(as_csv(matches), path)
 
 
 def save_picture(image: Image, path: Path) -> None:
+    save_bytes(encoded(image, PICTURE_SUFFIXES[path.suffix.lower()]), path)
+
+
+def save_bytes(content: bytes, path: Path) -> None:
     with replacing(path) as file:
-        file.write(encoded(image, PICTURE_SUFFIXES[path.suffix.lower()]))
+        file.write(content)
 
 
 def encoded(image: Image, kind: str = "PNG") -> bytes:

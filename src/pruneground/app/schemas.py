@@ -51,6 +51,24 @@ class Question(BaseModel):
     after: After = []
 
 
+Label = Annotated[str, Field(min_length=1, max_length=100, examples=["reading lamp"])]
+
+
+class Renaming(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    label: Label
+
+
+class NewMap(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(min_length=1, max_length=100)] = "map"
+    up: str | None = Field(
+        None, max_length=100, description="In the poses' frame; found if left out.", examples=["z"]
+    )
+
+
 class Frame(BaseModel):
     up: Triple
     metres_per_unit: float
@@ -75,6 +93,11 @@ class Room(BaseModel):
     kind: str | None = Field(description='Such as "kitchen", if its contents tell.')
 
 
+class Goal(BaseModel):
+    position: Triple
+    forward: Triple
+
+
 class Match(Named):
     score: float
     box: Box
@@ -82,6 +105,7 @@ class Match(Named):
     facing: Triple | None = Field(description="The direction out of its front, if it has one.")
     anchors: list[Named]
     room: Room
+    goal: Goal | None = Field(description="Free floor from which a robot can see and reach it.")
 
 
 class Description(BaseModel):
@@ -118,6 +142,23 @@ class Result(Pruned):
 
 class Objects(BaseModel):
     objects: list[Match]
+
+
+class GraphRoom(Room):
+    box: Box
+    opens_on: list[int]
+
+
+class Link(BaseModel):
+    subject: int | str
+    relation: str = Field(description='"on", "in", "above" or "next to".')
+    anchor: int | str
+
+
+class Graph(Objects):
+    frame: Frame
+    rooms: list[GraphRoom]
+    relations: list[Link]
 
 
 class Brief(Named):

@@ -1,6 +1,7 @@
 """The HTTP service."""
 
 import json
+import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
@@ -9,7 +10,17 @@ from typing import Annotated, Any
 
 import uvicorn
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, FastAPI, File, Form, Path, Query, Request, UploadFile
+from fastapi import (
+    APIRouter,
+    BackgroundTasks,
+    Depends,
+    FastAPI,
+    File,
+    Form,
+    Query,
+    Request,
+    UploadFile,
+)
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
@@ -24,13 +35,13 @@ from pruneground.answers.result import Pruned
 from pruneground.app import schemas, terminal
 from pruneground.app.callers import is_loopback, refusal
 from pruneground.app.hosting.uploads import UnknownSceneError, Upload, Uploads
+from pruneground.app.map_routes import SceneId, map_routes
 from pruneground.app.saving import encoded
 from pruneground.base.errors import InputError
 from pruneground.base.output import printable
 from pruneground.formats.rgbd import parse_intrinsics
 from pruneground.scene import Scene
 
-_Id = Annotated[str, Path(alias="id", description="As the upload returned it.")]
 # The OpenAPI page sends every field: its example, or else one that it makes up.
 _Files = Annotated[list[UploadFile], BeforeValidator(lambda sent: [*filter(None, sent)])]
 _Setting = Annotated[str | None, Form(max_length=400, examples=[""])]
@@ -64,7 +75,8 @@ def create_app(uploads: Uploads, *, has_token: bool = False) -> FastAPI:
     )
     # The `Gate` checks the token. This gives the OpenAPI page a field for it.
     token = [Depends(HTTPBearer())] if has_token else []
-    app.include_router(_routes(uploads), prefix="/scenes", dependencies=token, responses=_PROBLEMS)
+    for router in (_routes(uploads), map_routes(uploads)):
+        app.include_router(router, prefix="/scenes", dependencies=token, responses=_PROBLEMS)
     return app
 
 
@@ -82,8 +94,12 @@ def _routes(uploads: Uploads) -> APIRouter:
             answering,
         )
 
-    async def scene_of(identifier: _Id) -> Scene:
-        return uploads.held(identifier) or await run(lambda: uploads.scene(identifier), preparing)
+    async def scene_of(identifier: SceneId, afterwards: BackgroundTasks) -> Scene:
+        scene = uploads.held(identifier) or await run(lambda: uploads.scene(identifier), preparing)
+        if scene.is_live:  # catching up must not hold up the answers about other scenes
+            await run(lambda: scene.building, preparing)
+            afterwards.add_task(uploads.journals.settle, scene)
+        return scene
 
     Opened = Annotated[Scene, Depends(scene_of)]
 
@@ -124,11 +140,11 @@ def _routes(uploads: Uploads) -> APIRouter:
         return [{"id": identifier, "name": name} for identifier, name in uploads.names().items()]
 
     @router.get("/{id}", response_model=schemas.Opened)
-    def describe(identifier: _Id, scene: Opened) -> dict[str, Any]:
+    def describe(identifier: SceneId, scene: Opened) -> dict[str, Any]:
         return schemas.opened(identifier, uploads.name(identifier), scene)
 
     @router.delete("/{id}", status_code=204)
-    def delete(identifier: _Id) -> None:
+    def delete(identifier: SceneId) -> None:
         """Remove a scene and its files."""
         uploads.delete(identifier)
 
@@ -195,7 +211,8 @@ class Gate:
         self._token, self._names, self._is_public = token, names, is_public
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app: ASGIApp = self._uploading if scope.get("path") == "/scenes" else self._asking
+        has_files = re.fullmatch(r"/scenes(/\w+/(frames|scans))?", scope.get("path", ""))
+        app: ASGIApp = self._uploading if has_files else self._asking
         if scope["type"] != "lifespan":
             app = self._objection(scope["path"], Headers(scope=scope)) or app
         await app(scope, receive, send)

@@ -12,8 +12,8 @@ from pruneground.base.errors import InputError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete."""
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` once it is complete, or also on the disk."""
     destination = Path(os.path.realpath(path))
     draft = destination.with_name(f".{secrets.token_hex(8)}.part")
     try:
@@ -25,6 +25,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with file:
                 yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(destination)
         finally:
             draft.unlink(missing_ok=True)

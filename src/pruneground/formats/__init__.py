@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -10,6 +11,7 @@ import numpy as np
 
 from pruneground.base.errors import InputError, needing
 from pruneground.base.options import CameraOptions
+from pruneground.formats import recordings
 from pruneground.formats.archives import ARCHIVES
 from pruneground.formats.objects_json import ObjectList, parse_objects
 from pruneground.formats.reading import (
@@ -63,8 +65,13 @@ class ScanFile:
 
 
 def open_scan(path: Path, **camera: Unpack[CameraOptions]) -> ScanFile:
-    """Read a scan file, an archive, a colour image with its depth, or a folder of a capture."""
+    """Read a scan file, an archive, a colour image with its depth, a recording or a capture."""
     has_camera = any(value is not None for value in camera.values())
+    if recordings.is_recording(path):
+        if has_camera:
+            raise InputError(f"{path}: a recording states its own cameras and poses")
+        fused = partial(recordings.fused_recording, path)
+        return ScanFile([*recordings.digests(path)], References(path.parent), fused)
     source = source_of(path, SCAN_READERS, _IMAGES, has_camera)
     suffix, references = suffix_of(source), References(cast(AnyPath, source.parent))
     if source.is_dir() or suffix in _IMAGES or camera.get("depth") is not None:
@@ -78,7 +85,7 @@ def open_scan(path: Path, **camera: Unpack[CameraOptions]) -> ScanFile:
     elif suffix not in SCAN_READERS:
         with naming(path):
             path.stat()
-            expected = ", ".join([*SCAN_READERS, *ARCHIVES])
+            expected = ", ".join([*SCAN_READERS, *recordings.RECORDINGS, *ARCHIVES])
             raise InputError(f"not a scan that can be read; expected {expected}")
     else:
         is_gzipped = source.name.lower().endswith(".gz")

@@ -10,6 +10,7 @@ from pruneground.geometry.box import Box
 
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
 SMALL = 0.75  # metres along the longest side; a second look sees nothing more of a larger thing
+FIRST_CLOSE_ID = 10**12  # of what a second look finds; beyond those of any first look
 _CLEAR = 0.25  # the confidence from which a thing is listed
 
 

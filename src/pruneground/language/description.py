@@ -85,6 +85,15 @@ class Description:
 
 
 @dataclass(frozen=True, eq=False)
+class Spot:
+    """A free place, by how it stands to one or two objects. Its `size` is in metres."""
+
+    relation: Relation
+    anchors: tuple[Parse, ...]
+    size: tuple[float, float] | None
+
+
+@dataclass(frozen=True, eq=False)
 class Parse:
     """The parser's reading of a sentence.
 
@@ -102,6 +111,7 @@ class Parse:
         steps: How it is said to differ from an earlier answer, with the words that say so.
         passed_over: The ids of the earlier answers that it turns down, the latest last.
         destination: Where it is to be put.
+        spot: The place that is asked for, if it is not an object.
         is_unnamed: Whether the target is only "this", "it" or "the one".
         ignored: The words that cannot be honoured in any scan.
         corrections: Misspelt words, with what they were read as.
@@ -121,6 +131,7 @@ class Parse:
     steps: tuple[tuple[Role, str], ...] = ()
     passed_over: tuple[int | str, ...] = ()
     destination: Parse | None = None
+    spot: Spot | None = None
     is_unnamed: bool = False
     is_english: bool = True
     ignored: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from msgspec import MsgspecError, Struct, msgpack
 from pruneground.base.models import Models
 from pruneground.formats.reading import References
 from pruneground.geometry.box import Box
+from pruneground.geometry.floor import Floor
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.scan import Scan
@@ -22,7 +23,7 @@ _PREPARING_CODE = ("geometry", "formats", "perception")
 
 
 class _Entry(Struct):
-    rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool, bool]]
+    rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool, bool, Floor | None]]
     facts: tuple[tuple[str, ...], bool, int, tuple[tuple[int, int], ...]]
     references: dict[str, str]
 
@@ -47,7 +48,7 @@ def packed(building: Building, references: References | None = None) -> bytes:
     """Return an entry, with the digests of the files that the scan refers to."""
     entry = _Entry(
         [
-            (r.frame, r.room, r.objects, r.objects_are_given, r.is_as_detected)
+            (r.frame, r.room, r.objects, r.objects_are_given, r.is_as_detected, r.source.floor)
             for r in building.rooms
         ],
         (building.notes, building.is_one_view, building.point_count, building.doorways),
@@ -70,8 +71,8 @@ def unpacked(
         return None
     load = cache(lambda: load_points(entry.rooms[0][0].metres_per_unit))
     rooms = (
-        PreparedScan(frame, room, objects, Points(load, frame, room), given, number, as_detected)
-        for number, (frame, room, objects, given, as_detected) in enumerate(entry.rooms)
+        PreparedScan(frame, box, objects, Points(load, frame, box, floor), given, n, as_detected)
+        for n, (frame, box, objects, given, as_detected, floor) in enumerate(entry.rooms)
     )
     return Building(tuple(rooms), *entry.facts)
 

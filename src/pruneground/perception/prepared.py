@@ -11,6 +11,7 @@ import numpy as np
 from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.box import Box
+from pruneground.geometry.floor import Floor
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.layout import Layout, lengths
 from pruneground.geometry.objects import SceneObject
@@ -25,11 +26,19 @@ class Points:
 
     Attributes:
         load: Returns the whole scan's points in the file's frame, or None if there are only boxes.
+        known_floor: The room's floor, if it was worked out beforehand.
     """
 
     load: Callable[[], Scan | None]
     frame: Frame
     room: Box
+    known_floor: Floor | None = None
+
+    @cached_property
+    def floor(self) -> Floor | None:
+        if self.known_floor or (points := self.in_room) is None:
+            return self.known_floor
+        return Floor.of(points.xyz, self.room)
 
     @cached_property
     def in_room(self) -> Scan | None:

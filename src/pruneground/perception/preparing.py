@@ -70,13 +70,29 @@ def prepare_scan(
         if len({item.id for item in found}) < len(found):
             raise InputError("the detector gave two objects the same id")
         rooms = _placed(found, survey.frame, survey, points, models, given=False)
+    rooms = [
+        replace(own, source=replace(own.source, known_floor=survey.floor(room)))
+        for own, room in zip(rooms, survey.rooms, strict=True)
+    ]
+    return building_of(rooms, survey, notes, len(points), is_one_view=declared.is_one_view)
+
+
+def building_of(
+    rooms: Sequence[PreparedScan],
+    survey: Survey,
+    notes: Sequence[str],
+    point_count: int,
+    *,
+    is_one_view: bool = False,
+) -> Building:
+    """Number a survey's rooms from the largest, and leave out those with nothing in them."""
     order = sorted(range(len(rooms)), key=lambda n: -rooms[n].room.size[:2].prod())
     order = [n for n in order if rooms[n].objects] or order[:1]
     place = {number: place for place, number in enumerate(order)}
     pairs = sorted({*survey.doorways(), *_sharing_a_door(rooms)})
     doorways = tuple((place[a], place[b]) for a, b in pairs if {a, b} <= place.keys())
     kept = tuple(replace(rooms[n], number=place[n]) for n in order)
-    return Building(kept, tuple(notes), declared.is_one_view, len(points), doorways)
+    return Building(kept, tuple(notes), is_one_view, point_count, doorways)
 
 
 def _sharing_a_door(rooms: Sequence[PreparedScan]) -> Iterator[tuple[int, int]]:
@@ -93,7 +109,7 @@ def _detected(survey: Survey, points: Scan, detector: BuiltinDetector) -> Sequen
         PreparedScan(
             room.frame,
             room.box,
-            _with_file_boxes(objects, points),
+            with_file_boxes(objects, points),
             Points(lambda: points, room.frame, room.box),
             is_as_detected=True,
         )
@@ -120,7 +136,7 @@ def _placed(
             members[number].append(item)
     return [
         room_of_boxes(
-            _with_file_boxes(own, points),
+            with_file_boxes(own, points),
             source,
             room.frame,
             models,
@@ -133,7 +149,7 @@ def _placed(
     ]
 
 
-def _with_file_boxes(objects: Sequence[SceneObject], points: Scan) -> tuple[SceneObject, ...]:
+def with_file_boxes(objects: Sequence[SceneObject], points: Scan) -> tuple[SceneObject, ...]:
     return tuple(
         item if item.rows is None else replace(item, file_box=Box.around(points.xyz[item.rows]))
         for item in objects

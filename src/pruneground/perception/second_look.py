@@ -36,6 +36,10 @@ class SecondLooks:
             seen[where] = self._taken(room, place, where)
         return seen[where]
 
+    def found(self, room: PreparedScan) -> list[SceneObject]:
+        """Return all that the looks at a room have seen so far."""
+        return [item for seen in [*self._seen.get(room, {}).values()] for item in seen]
+
     def _taken(self, room: PreparedScan, place: Box, where: bytes) -> tuple[SceneObject, ...]:
         # The room's objects stand for its points, which a kept look need not load.
         entry = cache.entry_name([cache.packed_objects(room.objects), where], self._models)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from pruneground.geometry.arrays import Floats, Ints, bounds
+from pruneground.geometry.arrays import Floats, Ints, bounds, spread_sample
 from pruneground.geometry.box import Box
+from pruneground.geometry.floor import Floor
 from pruneground.geometry.frame import Frame
 from pruneground.geometry.scan import Scan
 from pruneground.perception.alignment.plan import Plan, Tile, occupied
@@ -73,6 +74,11 @@ class Survey:
             xyz, rows, beyond = xyz[kept], rows[kept], beyond[kept]
         rgb = self._points.rgb
         return Piece(Scan(xyz, None if rgb is None else rgb[rows]), rows, beyond)
+
+    def floor(self, room: Room) -> Floor:
+        pieces = (self.piece(room, tile).points.xyz for tile in room.tiles)
+        few = [spread_sample(xyz, _MEASURED) for xyz in pieces]
+        return Floor.of(np.concatenate(few), room.box)
 
     def _room(self, tiles: list[Tile]) -> Room:
         samples = [*self._samples(tiles)]

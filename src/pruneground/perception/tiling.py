@@ -1,6 +1,6 @@
 """Run the built-in networks on a surveyed scan, tile by tile."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import batched
 
@@ -24,10 +24,13 @@ _FEWEST_POINTS, _BOXES_AT_ONCE = 10, 200
 _POINTS_AT_ONCE = 4_000_000  # so that more cores do not take more memory
 
 
-def detect(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[list[SceneObject]]:
-    """Return each room's objects in its frame. Their ids are unique in the scan."""
+def detect(
+    survey: Survey, points: Scan, detector: BuiltinDetector, only: Collection[int] | None = None
+) -> list[list[SceneObject]]:
+    """Return each room's objects in its frame, or `only` some rooms'. No two share an id."""
     rooms = survey.rooms
-    jobs = [(number, tile) for number, room in enumerate(rooms) for tile in room.tiles]
+    wanted = range(len(rooms)) if only is None else only
+    jobs = [(number, tile) for number in wanted for tile in rooms[number].tiles]
     each = detector if len(jobs) == 1 else replace(detector, progress=silent)
 
     def look(job: int) -> list[Sighting]:
@@ -44,7 +47,7 @@ def detect(survey: Survey, points: Scan, detector: BuiltinDetector) -> list[list
         return sightings
 
     if len(jobs) == 1:
-        return [[sighting.item for sighting in look(0)]]
+        return [[own.item for own in look(0)] if n in wanted else [] for n in range(len(rooms))]
     threads = max(_POINTS_AT_ONCE * len(jobs) // len(points), 1)
     sightings = [seen for own in in_parallel(look, range(len(jobs)), threads) for seen in own]
     found: list[list[SceneObject]] = [[] for _ in rooms]

@@ -16,6 +16,8 @@ type Boxes = Literal["pixels", "1000", "1000-yx"]
 type Rewrite = Literal["augment", "simplify", "text"]
 type Precision = Literal["float32", "bfloat16", "int8"]
 
+ROBOT_RADIUS, _WIDEST_ROBOT = 0.25, 0.8  # metres
+
 _VLM = (
     "A vision-language model, which alone chooses among the likely objects. The paper's is"
     " Qwen/Qwen2.5-VL-3B-Instruct, under the non-commercial Qwen Research licence."
@@ -54,6 +56,9 @@ class SceneOptions(VlmOptions, total=False):
     """What every way of making a `Scene` accepts."""
 
     viewpoint: Annotated[Sequence[float] | None, Option(None, str, "X,Y,Z[,HEADING]", _VIEWPOINT)]
+    robot_radius: Annotated[
+        float, Option(ROBOT_RADIUS, float, "METRES", "Of the robot that a goal has room for.")
+    ]
     models: Annotated[
         str | Path | None, Option(None, Path, "FOLDER", "Use the models that `train` wrote here.")
     ]
@@ -107,6 +112,8 @@ def settled(options: SceneOptions) -> SceneOptions:
         raise InputError(f"the number of oblique views must be 0 to 4, not {own['vlm_views']!r}")
     if not 0 <= own["vlm_margin"] <= 10:
         raise InputError(f"the margin must be from 0 to 10, not {own['vlm_margin']}")
+    if not 0 < own["robot_radius"] <= _WIDEST_ROBOT:
+        raise InputError(f"a robot's radius is in metres, over 0 and at most {_WIDEST_ROBOT}")
     if not 0 <= own["vlm_below"] <= 1:
         raise InputError(f"the score to ask below must be from 0 to 1, not {own['vlm_below']}")
     return own | {"grounder": grounder_of(own)}

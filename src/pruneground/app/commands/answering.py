@@ -1,5 +1,6 @@
 """The commands that answer from one scan."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -111,6 +112,7 @@ def ground(
         "vlm_rewrite",
         "vlm_below",
         "second_look",
+        "robot_radius",
         "grounder",
         "grounder_precision",
     )
@@ -172,7 +174,7 @@ def check_vlm(*, options: "SceneOptions") -> None:
 
 
 @app.command("objects")
-@with_scene_options(only=("models",))
+@with_scene_options(only=("models", "robot_radius"))
 @with_source_options()
 def list_objects(
     scan: ScanPath,
@@ -187,6 +189,12 @@ def list_objects(
     picture: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Draw a labelled plan.")
     ] = None,
+    graph: Annotated[
+        Path | None, typer.Option(metavar="OUT.json", help="Save rooms, objects and relations.")
+    ] = None,
+    glb: Annotated[
+        Path | None, typer.Option(metavar="OUT.glb", help="Save their boxes, for a 3D viewer.")
+    ] = None,
     *,
     source: dict[str, Any],
     options: "SceneOptions",
@@ -198,12 +206,18 @@ def list_objects(
 
     saving.planned(table, 1, saving.TABLE_SUFFIXES, _inputs(scan, source))
     saving.planned(picture, 1, saving.PICTURE_SUFFIXES, _inputs(scan, source))
+    saving.planned(graph, 1, [".json"], _inputs(scan, source))
+    saving.planned(glb, 1, [".glb"], _inputs(scan, source))
     scene = _open(scan, source, options)
     matches = [match for match in scene.objects if match.score >= min_score]
     if picture:
         saving.save_picture(scene.plan(matches), picture)
     if table:
         saving.save_table(matches, table)
+    if graph:
+        saving.save_bytes(json.dumps(scene.graph(matches)).encode(), graph)
+    if glb:
+        saving.save_bytes(scene.glb(matches), glb)
     if as_json:
         terminal.print_json(
             counts(matches) if by_kind else object_list(matches, scene.prepared.frame)
@@ -213,6 +227,48 @@ def list_objects(
             terminal.say(f"{count:4} {label}")
     else:
         terminal.print_matches(matches, scene.prepared.frame)
+
+
+@app.command("map")
+@with_scene_options(only=("models",))
+@with_source_options()
+def save_map(
+    scan: ScanPath,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="OUT.pgmap", help="It may be the map that is read."),
+    ],
+    add: Annotated[
+        list[Path] | None, typer.Option(metavar="BAG", help="Update it from this recording.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="ID=LABEL", help="Give an object a name.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Leave an object out.")
+    ] = None,
+    *,
+    source: dict[str, Any],
+    options: "SceneOptions",
+) -> None:
+    """Save a map that keeps its ids and corrections. Each option may be repeated."""
+    from pruneground.base.output import check_output
+    from pruneground.perception.live.live_map import SUFFIX
+
+    check_output(output, [SUFFIX])
+    if output.exists() and not (scan.exists() and output.samefile(scan)):
+        raise InputError(f"{output} may hold corrections; give it as SCAN, or delete it first")
+    if any("=" not in own for own in rename or ()):
+        raise InputError('--rename takes an id and a name, such as 12="reading lamp"')
+    scene = _open(scan, source, options)
+    for own in rename or ():
+        scene.rename(*own.split("=", 1))
+    for own in forget or ():
+        scene.forget(own)
+    for posed in (posed for path in add or () for posed in pruneground.read_recording(path)):
+        scene.add(posed)
+    scene.save(output)
+    terminal.say(f"Saved {len(scene.objects)} objects in {output}.")
 
 
 @app.command()

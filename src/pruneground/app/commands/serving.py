@@ -106,6 +106,10 @@ def mcp(
     folders: Annotated[
         list[Path], typer.Argument(metavar="FOLDER...", help="Where it may read scans.")
     ],
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="For maps and corrections, if not your data folder."),
+    ] = None,
     memory: Memory = 2000,
     *,
     options: "SceneOptions",
@@ -117,4 +121,4 @@ def mcp(
     from pruneground.api import check_options
 
     check_options(options)
-    create_server(Folders(folders, memory * _MB, options)).run()
+    create_server(Folders(folders, memory * _MB, options, store)).run()

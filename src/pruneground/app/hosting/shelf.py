@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from pruneground.scene import Scene
 
 _BYTES_PER_POINT = 200  # once its pictures have been drawn
+_BYTES_PER_LIVE_POINT = 150  # more, for its voxels
 _BYTES_PER_OBJECT = 12_000
 
 
@@ -30,7 +31,11 @@ class Shelf:
     def held(self, key: Hashable) -> Scene | None:
         """Return a scene if it is open."""
         with self._lock:
-            return held.scene if (held := self._held.get(key)) else None
+            if (held := self._held.get(key)) is None:
+                return None
+            if held.scene.is_live and (size := min(_size(held.scene), self._budget)) > held.size:
+                self._held[key] = _Held(held.scene, size)
+            return held.scene
 
     def get(self, key: Hashable, files: list[Path], open_scene: Callable[[], Scene]) -> Scene:
         """Return a scene. If it has to be opened, only those who want the same one wait."""
@@ -50,5 +55,7 @@ class Shelf:
 
 
 def _size(scene: Scene) -> int:
-    objects = [item for room in scene.building.rooms for item in room.objects]
-    return _BYTES_PER_OBJECT * len(objects) + _BYTES_PER_POINT * scene.building.point_count
+    building = scene.last_building
+    objects = sum(len(room.objects) for room in building.rooms)
+    each = _BYTES_PER_POINT + _BYTES_PER_LIVE_POINT * scene.is_live
+    return _BYTES_PER_OBJECT * objects + each * building.point_count

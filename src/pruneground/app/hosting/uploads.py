@@ -1,4 +1,4 @@
-"""Uploaded scans on disk. Each has a folder with `files`, `scene.json` and its own `cache`."""
+"""Uploaded scans on disk. Each has a folder with `files`, `scene.json`, `cache` and `changes`."""
 
 import json
 import re
@@ -7,12 +7,15 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from pruneground.api import load
+from pruneground.app.hosting.frames import posed_cloud
+from pruneground.app.hosting.journal import Journals
 from pruneground.app.hosting.shelf import Shelf
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError
@@ -49,6 +52,7 @@ class Uploads:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder, self._options = folder.resolve(), options
         self._shelf, self._preparers = Shelf(budget), Processes(_PREPARERS)
+        self.journals = Journals(options)
         for home in self._folder.iterdir():
             if _ID.fullmatch(home.name) and not (home / _RECORD).exists():
                 self._remove_unless_busy(home)
@@ -80,6 +84,13 @@ class Uploads:
             shutil.rmtree(home)
             raise
         return identifier
+
+    def add_cloud(self, identifier: str, cloud: Upload, pose: Sequence[float] | None) -> None:
+        scene = self.scene(identifier)
+        home = self._folder / identifier
+        with tempfile.TemporaryDirectory(dir=home) as name, without_folder(folder := Path(name)):
+            posed = posed_cloud(folder / _saved(cloud, folder), pose)
+        self.journals.add(scene, posed)
 
     def _remove_unless_busy(self, home: Path) -> None:
         """Remove what a killed server left half stored or half deleted. Another may be alive."""
@@ -151,7 +162,9 @@ class Uploads:
             return load(**self._options | source)
 
         with without_folder(folder):
-            return self._shelf.get(identifier, list(folder.glob("*")), open_scene)
+            changes = folder.with_name("changes")
+            changed = partial(self.journals.opened, changes, open_scene, cache=source["cache"])
+            return self._shelf.get(identifier, list(folder.glob("*")), changed)
 
 
 def _prepare(source: dict[str, Any]) -> None:

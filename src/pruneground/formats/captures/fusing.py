@@ -11,26 +11,23 @@ from pruneground.formats.captures.agreement import Reading, agreed_reading
 from pruneground.formats.captures.capture import Capture, Direction, Frame
 from pruneground.formats.captures.overlap import View
 from pruneground.formats.captures.video import video_frames
-from pruneground.formats.meshes import placed
+from pruneground.formats.posed import Posed, fused_scan
 from pruneground.formats.rgbd import (
     Size,
-    colours_at,
     fitted,
     parse_image,
     photograph,
     readings_in,
     size_of,
     steps_in_a_metre,
-    unprojected,
 )
 from pruneground.formats.trajectories import spellings
 from pruneground.geometry.arrays import Floats
+from pruneground.geometry.fusion.voxel_map import VoxelMap
 from pruneground.geometry.photograph import Photograph
 from pruneground.geometry.scan import Declared, Scan
-from pruneground.geometry.voxels import one_per_voxel
 
-_VOXEL = 0.012  # metres
-_FRAMES_AT_ONCE, _MOST_PHOTOGRAPHS = 20, 40
+_MOST_PHOTOGRAPHS = 40
 
 
 def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Scan:
@@ -53,8 +50,7 @@ def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Sca
         return _view(frames[number], steps, colour_size).shrunk()
 
     reading = agreed_reading(capture, spelt, view, steps, depth_scale is not None, poses)
-    (points, photographs), up = _joined(capture, reading), _up(capture, reading.poses)
-    scan = Scan.from_arrays(points[:, :3], points[:, 3:].astype(np.uint8) if colour_size else None)
+    (scan, photographs), up = _joined(capture, reading), _up(capture, reading.poses)
     declared = Declared(up, reading.metres_per_unit, notes=(*notes, *reading.notes))
     return Scan(scan.xyz, scan.rgb, declared=declared, photographs=photographs)
 
@@ -66,25 +62,16 @@ def _first_depth(capture: Capture) -> NDArray[Any]:
     raise InputError("the depth images hold no readings")
 
 
-def _joined(capture: Capture, reading: Reading) -> tuple[Floats, tuple[Photograph, ...]]:
-    """Return a position and a colour for each voxel that a frame saw, and some frames."""
-    frames, points = capture.frames, [np.zeros((0, 6))]
+def _joined(capture: Capture, reading: Reading) -> tuple[Scan, tuple[Photograph, ...]]:
+    """Return the surfaces as the last frames to see them left them, and some of the frames."""
+    frames, voxels = capture.frames, VoxelMap()
     photographs, step = [], -(-len(frames) // _MOST_PHOTOGRAPHS)
     for number, (rgb, pose) in enumerate(zip(_colours(capture), reading.poses, strict=True)):
         depth, intrinsics = _view(frames[number], reading.steps, size_of(rgb))
-        frame = _coloured(rgb, depth, intrinsics, capture.to_colour)
         if rgb is not None and number % step == 0:
             photographs.append(photograph(rgb, depth, intrinsics, pose))
-        # Neighbouring frames see the same surfaces, so a part of each is plenty.
-        rows = slice(None, None, (1 + len(frames) * len(frame) // 12_000_000) | 1)
-        colours = 0 * frame.xyz if frame.rgb is None else frame.rgb
-        points.append(np.c_[placed(frame.xyz[rows], pose), colours[rows]])
-        if (number + 1) % _FRAMES_AT_ONCE == 0 or number + 1 == len(frames):
-            joined = np.concatenate(points)
-            points = [
-                joined[np.sort(one_per_voxel(joined[:, :3], _VOXEL))] if len(joined) else joined
-            ]
-    return points[0], tuple(photographs)
+        _posed(rgb, depth, intrinsics, pose, capture.to_colour).fuse_into(voxels)
+    return fused_scan(voxels), tuple(photographs)
 
 
 def _with_true_poses(capture: Capture) -> tuple[Capture, dict[str, Floats]]:
@@ -118,15 +105,17 @@ def _view(frame: Frame, steps: float, colour_size: Size | None) -> View:
     return View(depth, fitted(frame.camera.intrinsics, depth, frame.camera.size, colour_size))
 
 
-def _coloured(
-    rgb: NDArray[Any] | None, depth: Floats, intrinsics: Floats, to_colour: list[list[float]] | None
-) -> Scan:
-    """Unproject a frame. A colour camera of its own is used unless its images were resized."""
+def _posed(
+    rgb: NDArray[Any] | None,
+    depth: Floats,
+    intrinsics: Floats,
+    pose: Floats,
+    to_colour: list[list[float]] | None,
+) -> Posed:
+    """A colour camera of its own is used unless its images were resized."""
     if rgb is None or to_colour is None or abs(2 * to_colour[0][2] / rgb.shape[1] - 1) > 0.2:
-        return unprojected(rgb, depth, intrinsics, 1)
-    xyz = unprojected(None, depth, intrinsics, 1).xyz
-    u, v, z = placed(xyz, np.array(to_colour)).T
-    return Scan(xyz, colours_at(rgb, u / z.clip(1e-3), v / z.clip(1e-3)))
+        return Posed.of_frame(rgb, depth, intrinsics, pose, 1)
+    return Posed.of_frame(None, depth, intrinsics, pose, 1).coloured(rgb, np.array(to_colour))
 
 
 def _up(capture: Capture, poses: Floats) -> Direction:

@@ -1,0 +1,1 @@
+"""Fuse what a moving sensor sees into voxels, and clear those that it sees through."""
