@@ -16,8 +16,9 @@ from scipy.spatial import cKDTree
 
 import pruneground
 from pruneground import Box, Scan, Scene
-from pruneground.geometry.box import iou
+from pruneground.geometry.box import TRIANGLES, iou
 from pruneground.geometry.objects import STRUCTURE
+from pruneground.geometry.voxels import fill_faces
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.synthetic.walks import Sensor
 
@@ -42,6 +43,18 @@ class World:
         self.xyz = np.r_[points.xyz, laid[is_hole]]
         self.rgb = np.r_[points.rgb, points.rgb[is_floor][nearest[is_hole]]]
         self._ground = self.xyz[self.xyz[:, 2] < self.floor + 0.04][::7]
+
+    def enclose(self) -> None:
+        """Close the room. Where a scan has nothing behind a chair, no ray can show it gone."""
+        corners = Box.around(self.xyz).corners()
+        corners[:, 2] = self.floor + np.tile([-0.02, 3], 4)
+        walls = fill_faces(Scan(corners, faces=TRIANGLES), 0.03).xyz
+        walls = walls[walls[:, 2] < self.floor + 1.8]
+        walls = walls[cKDTree(self.xyz).query(walls, distance_upper_bound=0.08)[0] > 0.08]
+        self.xyz, self.rgb = (
+            np.r_[self.xyz, walls],
+            np.r_[self.rgb, np.full(walls.shape, 150, "u1")],
+        )
 
     def sensor(self, seed: int = 0) -> Sensor:
         return Sensor(Scan(self.xyz, self.rgb), seed=seed)
@@ -109,8 +122,10 @@ def chairs_at(live: Scene, box: Box) -> list[pruneground.Match]:
 
 def changes(live: Scene, world: World, chairs: list[Box]) -> Iterator[tuple[str, bool]]:
     """Move a chair, add a copy of another, and take a third away; then the same again."""
-    chairs = [box for box in chairs if chairs_at(live, box)]
-    for number, box in enumerate(chairs[:6]):
+    chairs = [box for box in chairs if chairs_at(live, box)][:6]
+    world.enclose()
+    revisit(live, world, chairs)
+    for number, box in enumerate(chairs):
         before = [own for own in live.objects if own.label not in STRUCTURE]
         if not (there := chairs_at(live, box)):
             continue

@@ -24,7 +24,7 @@ def test_a_round_trip_with_the_sdks_client(room_file, scene, objects_file, tmp_p
     async def talk():
         async with Client(server) as client:
             call = client.call_tool
-            assert len((await client.list_tools()).tools) == 5
+            assert len((await client.list_tools()).tools) == 10
             (path,) = (await call("list_scans")).structured_content["result"]
             opened = (await call("open_scan", {"path": path})).structured_content
             asked = {"scene": opened["id"], "sentence": SENTENCE}

@@ -74,8 +74,8 @@ class Match:
         place = floor.stand_for(box, self.item.facing, self.robot_radius) if floor else None
         if place is None:
             return None
-        way = box.center[:2] - place
-        return Goal(frame.to_file(np.r_[place, 0]), frame.rotation[:, :2] @ way / np.hypot(*way))
+        way = (box.center - place)[:2]
+        return Goal(frame.to_file(place), frame.rotation[:, :2] @ way / np.hypot(*way))
 
     @cached_property
     def room(self) -> Room:

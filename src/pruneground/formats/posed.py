@@ -19,12 +19,14 @@ from pruneground.formats.rgbd import (
     steps_in_a_metre,
     unprojected,
 )
-from pruneground.geometry.arrays import Floats
-from pruneground.geometry.fusion.voxel_map import VoxelMap
+from pruneground.geometry.arrays import Floats, Ints
+from pruneground.geometry.fusion.smoothing import smoothed
+from pruneground.geometry.fusion.voxel_map import CLOSE, VoxelMap
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.scan import Scan
 
-FARTHEST = 30.0  # metres from the sensor
+_NEAREST, FARTHEST = 0.01, 30.0  # metres from the sensor
+_SHARP = 2.0  # metres, up to which a camera's error is less than a voxel
 _FOCAL = 250  # pixels, which put a reading in each voxel up to 5 m away
 _CELLS_PER_RADIAN = 100
 _CUBE_SIDE, _RINGS_APART = 96, 3  # pixels of a face of the cube around a lidar
@@ -62,11 +64,11 @@ class Posed:
         step = max(int(np.abs(lens[:2]).min() / _FOCAL), 1)
         few = values[::step, ::step]
         metres = readings_in(few) / steps_in_a_metre(few, depth_scale)
-        metres *= metres < FARTHEST
+        metres = smoothed(metres * ((metres > _NEAREST) & (metres < FARTHEST)))
         if image is not None and image.shape[:2] == values.shape:
             image = image[::step, ::step]
         points = unprojected(image, metres, lens / step, 1)
-        return cls(points, pose_from(pose), metres.astype(np.float32), lens / step)
+        return cls(points, pose_from(pose), metres, lens / step)
 
     @classmethod
     def of_cloud(cls, xyz: ArrayLike, rgb: ArrayLike | None, pose: ArrayLike | None) -> Posed:
@@ -91,7 +93,7 @@ class Posed:
             return
         xyz = self.points.xyz / voxels.metres_per_unit
         # Adding may be refused, so it comes first.
-        voxels.add(Scan(placed(xyz, pose), self.points.rgb))
+        voxels.add(Scan(placed(xyz, pose), self.points.rgb), self._weights())
         if self.depth is not None and self.intrinsics is not None:
             step = max(round(abs(self.intrinsics[0]) / _CELLS_PER_RADIAN), 1)
             voxels.clear(self.depth / voxels.metres_per_unit, self.intrinsics, pose, step, 1)
@@ -101,6 +103,13 @@ class Posed:
         for turn in _CUBE:
             face = np.c_[pose[:3, :3] @ turn, pose[:3, 3]]
             voxels.clear(_nearest(xyz @ turn, lens[0]), lens, face, 1, _RINGS_APART)
+
+    def _weights(self) -> Ints | int:
+        """A depth camera's error grows with the square of the distance, and a lidar's does not."""
+        if self.depth is None:
+            return CLOSE
+        nearness = np.square(np.minimum(_SHARP / self.points.xyz[:, 2], 1))
+        return np.ceil(CLOSE * np.square(nearness)).astype(int)
 
 
 def pose_from(values: ArrayLike) -> Floats:

@@ -15,7 +15,8 @@ RADIUS_STEP = 0.025  # metres
 ROBOT_HEIGHT = 1.2  # metres; its camera is taken to be at the top
 _OVERHANG = 0.1  # metres by which its rim may pass the scanned floor
 _HOLE = 2  # cells, from the edge of a gap between points to its middle
-_BEST_GAP, _ARM = 0.25, 1.0  # metres from its rim to the object
+_STEP, _HIGHEST, _SLOPE = 0.08, 0.5, 0.1  # of the floor: metres, metres, and a rise for each metre
+_BEST_GAP, _WIDEST_GAP = 0.25, 1.5  # metres from its rim to the object
 _FRONT_COST, _OFF_CENTER_COST = 0.5, 0.2
 _OWN = 0.07  # metres around a box, within which nothing is in the way
 _AT_ONCE, _STEPS = 16, 72
@@ -27,14 +28,16 @@ class Floor:
 
     Attributes:
         origin: (2,) the least x and y.
-        filled: For each cell, a bit for each level that holds something. The first is the floor.
+        filled: For each cell, a bit for each level that holds something.
         passable: A bit for each step of radius at which a robot gets there from the largest open
             part of the floor.
+        heights: Of the floor, which drift may have bent.
     """
 
     origin: Floats
     filled: Ints
     passable: Ints
+    heights: Floats
 
     @classmethod
     def of(cls, xyz: Floats, room: Box) -> Floor:
@@ -42,21 +45,31 @@ class Floor:
 
         origin, shape = room.low[:2] - 4 * CELL, (room.size[:2] / CELL).astype(int) + 9
         filled, passable = np.zeros((2, *shape), np.uint32)
-        floor = cls(origin, filled, passable)
-        x, y, levels = floor.cells(xyz[xyz[:, 2] > -1.5 * LEVEL])
-        np.bitwise_or.at(filled.ravel(), x * shape[1] + y, np.uint32(1) << levels)
-        filled[[0, -1]] = filled[:, [0, -1]] = 0  # where all that lies beyond was put
-        is_scanned = ndimage.binary_closing(filled & 1, np.ones((2 * _HOLE + 1,) * 2))
-        is_clear = filled & (1 << round(ROBOT_HEIGHT / LEVEL)) - 2 == 0
-        clearance = ndimage.distance_transform_edt(is_scanned) * CELL + _OVERHANG
-        if not is_clear.all():
-            clearance = np.minimum(clearance, ndimage.distance_transform_edt(is_clear) * CELL)
-        # A point may lie anywhere in its cell.
-        clearance = (clearance - CELL * 0.5**0.5) * is_scanned
+        floor, xyz = (
+            cls(origin, filled, passable, np.zeros(shape, np.float32)),
+            xyz[xyz[:, 2] > -_STEP],
+        )
+        x, y, levels = floor.cells(xyz)
+        cells, lowest = x * shape[1] + y, np.full(shape, _HIGHEST, np.float32)
+        np.bitwise_or.at(filled.ravel(), cells, np.uint32(1) << levels)
+        np.minimum.at(lowest.ravel(), cells, xyz[:, 2].astype(np.float32))
+        floor.heights[:] = _gently_under(np.maximum(lowest, 0))
+        above, (is_scanned, is_taken) = xyz[:, 2] - floor.heights[x, y], np.zeros((2, *shape), bool)
+        is_scanned.ravel()[cells[above < _STEP]] = True
+        is_taken.ravel()[cells[(above >= _STEP) & (above < ROBOT_HEIGHT)]] = True
+        for own in (filled, is_scanned):  # all that lies beyond was put at the edge
+            own[[0, -1]] = own[:, [0, -1]] = 0
+        is_scanned = ndimage.binary_closing(is_scanned, np.ones((2 * _HOLE + 1,) * 2))
+        clearance = (ndimage.distance_transform_edt(is_scanned) * CELL + _OVERHANG) * is_scanned
+        if is_taken.any():
+            clearance = np.minimum(clearance, ndimage.distance_transform_edt(~is_taken) * CELL)
         for bit in range(min(int(clearance.max() / RADIUS_STEP), 32)):
-            parts = ndimage.label(clearance >= (bit + 1) * RADIUS_STEP, np.ones((3, 3)))[0]
+            radius = (bit + 1) * RADIUS_STEP
+            parts = ndimage.label(clearance > radius, np.ones((3, 3)))[0]
             if len(sizes := np.bincount(parts.ravel())[1:]):
-                passable[parts == sizes.argmax() + 1] |= np.uint32(1 << bit)
+                # A point may lie anywhere in its cell.
+                is_sure = clearance >= radius + CELL * 0.5**0.5
+                passable[(parts == sizes.argmax() + 1) & is_sure] |= np.uint32(1 << bit)
         return floor
 
     def cells(self, xyz: Floats) -> tuple[Ints, Ints, Ints]:
@@ -74,8 +87,8 @@ class Floor:
         return np.asarray((column & bit == 0) & (column & bit - 1 > 0))
 
     def stand_for(self, box: Box, facing: Floats | None, radius: float) -> Floats | None:
-        """Return the x and y from which a robot sees a box and can reach it, at best its front."""
-        farthest, bit = radius + _ARM, max(int(np.ceil(radius / RADIUS_STEP - 1e-6)) - 1, 0)
+        """Return the place from which a robot sees a box and can reach it, at best its front."""
+        farthest, bit = radius + _WIDEST_GAP, max(int(np.ceil(radius / RADIUS_STEP - 1e-6)) - 1, 0)
         ends = np.array([box.low - farthest, box.high + farthest])
         (left, right), (near, far), _ = self.cells(ends)
         cells = np.argwhere(self.passable[left : right + 1, near : far + 1] >> np.uint32(bit) & 1)
@@ -86,14 +99,15 @@ class Floor:
         costs = np.abs(gaps - radius - _BEST_GAP) + _OFF_CENTER_COST * apart
         if facing is not None:
             costs -= _FRONT_COST * offsets @ facing / apart
-        # Every other cell is plenty once the best have failed.
+        # Every third cell is plenty once the best have failed.
         order = np.flatnonzero(is_within := (gaps <= farthest) & (gaps >= radius))
         order = order[costs[is_within].argsort()]
-        order = np.r_[order[:_AT_ONCE], order[_AT_ONCE::2]]
+        order = np.r_[order[:_AT_ONCE], order[_AT_ONCE::3]]
         for start in range(0, len(order), _AT_ONCE):
             some = places[order[start : start + _AT_ONCE]]
             if (sees := self._sees(some, box)).any():
-                return np.asarray(some[sees.argmax()])
+                x, y, _ = self.cells(best := np.r_[some[sees.argmax()], 0])
+                return best + np.array([0, 0, self.heights[x, y]])
         return None
 
     def _sees(self, places: Floats, box: Box) -> Mask:
@@ -105,3 +119,11 @@ class Floor:
         is_own = box.contains(lines.reshape(-1, 3), _OWN).reshape(levels.shape)
         is_blocked = (self.filled[x, y] >> levels & 1 > 0) & (levels > 0) & ~is_own
         return np.asarray(~is_blocked.any(axis=2).all(axis=1))
+
+
+def _gently_under(heights: Floats) -> Floats:
+    """Return the highest surface that stays under these cells, and is nowhere steep."""
+    for _ in range(4):
+        rise = np.arange(heights.shape[1]) * CELL * _SLOPE
+        heights = np.rot90(np.minimum.accumulate(heights - rise, axis=1) + rise)
+    return heights

@@ -26,6 +26,9 @@ _ASKED = re.compile(
     rf"\b(?P<head>{_PLACES.replace(' ', '|')}){_FREE}(?P<floor> (?:on|of) the (?:floor|ground))?"
     rf"(?:{_FREE} (?P<relation>{'|'.join(_RELATIONS.values())}) (?P<anchor>[^,.]+)|(?(floor)|$^))"
 )
+_LEAD = re.compile(
+    r"(please )?(\w+ (over )?to |find |show me |where is )?(the|an?|some) ((free|empty|clear) )?"
+)
 _LEADING = "for of a an the my our this about at least enough big large with to fit".split()
 
 
@@ -38,7 +41,12 @@ def with_spot(parse: Parse, parsed: Callable[[str], Parse]) -> Parse:
     plain = " ".join(token.word for token in kept)
     # In "room for a 40 cm tray on the table", the tray passes for the thing asked for.
     is_for = size is not None and re.search(r"\b(for|fit)\b", parse.text, re.IGNORECASE)
-    found = next((own for own in _ASKED.finditer(plain) if own["head"] in head or is_for), None)
+    each = (
+        o
+        for o in _ASKED.finditer(plain)
+        if o["head"] in head or is_for or _LEAD.fullmatch(plain[: o.start()])
+    )
+    found = next(each, None)
     if (
         found is None
         or asked.target.kinds

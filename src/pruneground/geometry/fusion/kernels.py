@@ -4,26 +4,28 @@ import numpy as np
 from numba import njit
 
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask
+from pruneground.geometry.fusion.voxel_map import CLOSE
 
-_MOST_HITS, _AVERAGED = 60_000, 8  # frames
+_MOST_HITS, _AVERAGED = 10**8, 7  # frames that the newest one is weighed against
+_WEAK, _OUTWEIGHED = 6, 25  # hits, and how many times as many make those mere noise
 _JUST_HIT = 255
-_MISSES = 2  # frames in a row that must see through a voxel, unless only one ever saw it
 _SLACK = 0.02  # of the depth, since its error grows with it
 
 
 @njit(cache=True, nogil=True)
 def accumulate(
-    numbers: Ints, seen: Bytes, weight: int, hits: Ints, misses: Bytes, values: Bytes
+    numbers: Ints, seen: Bytes, weights: Ints, hits: Ints, misses: Bytes, values: Bytes
 ) -> None:
     """Count each of the numbered voxels once, and move its values towards those `seen`."""
     for row, number in enumerate(numbers):
         if misses[number] != _JUST_HIT:
             misses[number] = _JUST_HIT
-            count = min(hits[number] + 1, _AVERAGED)
-            hits[number] = min(hits[number] + weight, _MOST_HITS)
+            new = weights[row]
+            old = min(np.int64(hits[number]), _AVERAGED * new)
+            hits[number] = min(hits[number] + new, _MOST_HITS)
             for column in range(6):
-                mixed = np.int64(values[number, column]) * (count - 1) + seen[row, column]
-                values[number, column] = (mixed + count // 2) // count
+                mixed = values[number, column] * old + seen[row, column] * new
+                values[number, column] = np.float32(mixed) / np.float32(old + new) + 0.5
     for number in numbers:
         misses[number] = 0
 
@@ -68,6 +70,8 @@ def carve(
     margin: float,
     hits: Ints,
     misses: Bytes,
+    times: Ints,
+    now: int,
 ) -> Mask:
     """Empty the voxels that are seen through, and mark the `blocks` that lost some.
 
@@ -89,10 +93,10 @@ def carve(
             down = (p[1, 0] * x + p[1, 1] * y + p[1, 2] * z + p[1, 3]) / depth
             is_framed = 0 <= across < width and 0 <= down < height
             if is_framed and depth * (1 + _SLACK) + margin < free[int(down), int(across)]:
-                misses[number] += 1
-                if misses[number] >= min(hits[number], _MISSES):
+                misses[number] += 1  # what several frames saw, two in a row must see through
+                if misses[number] > 1 or hits[number] <= CLOSE:
                     hits[number] = misses[number] = 0
-                    lost[place] = True
+                    times[number], lost[place] = now, True
     return lost
 
 
@@ -106,13 +110,13 @@ def surfaces(around: Ints, hits: Ints, shown: Mask, values: Bytes) -> Mask:
     kept = np.zeros((len(around), 512), np.bool_)
     near, profiles = np.empty((12, 12, 12), np.int32), np.empty((3, 5), np.float32)
     for place in range(len(around)):
-        _gather(around[place], hits, near)
+        _gather_hits(around[place], hits, near)
         for cell in range(512):
             axis = _crest(near, cell, profiles)
             kept[place, cell], number = axis >= 0, around[place, 1, 1, 1] * 512 + cell
             if axis >= 0 and not shown[number]:
                 below, own, above = profiles[axis, 1], profiles[axis, 2], profiles[axis, 3]
-                moved = values[number, axis] + 128 * (above - below) / (above + own + below)
+                moved = values[number, axis] + 220 * (above - below) / (above + own + below)
                 values[number, axis] = min(max(moved, 0), 255)
     return kept
 
@@ -123,7 +127,7 @@ def differences(around: Ints, hits: Ints, shown: Mask) -> Ints:
     counts, profiles = np.zeros(len(around), np.int64), np.empty((3, 5), np.float32)
     near, was = np.empty((12, 12, 12), np.int32), np.empty((12, 12, 12), np.int32)
     for place in range(len(around)):
-        _gather(around[place], hits, near)
+        _gather_hits(around[place], hits, near)
         _gather(around[place], shown, was)
         for cell in range(512):
             x, y, z = _place_of(cell)
@@ -167,6 +171,21 @@ def _crest(near: Ints, cell: int, profiles: Floats) -> int:
     is_below = profiles[axis, 3] > middle and near[x + i, y + j, z + k] > 0
     is_above = profiles[axis, 1] > middle and near[x - i, y - j, z - k] > 0
     return -1 if is_below or is_above else axis
+
+
+@njit(cache=True, nogil=True)
+def _gather_hits(around: Ints, hits: Ints, padded: Ints) -> None:
+    """Leave out what was only glimpsed from afar, beside something that was seen well."""
+    most = np.uint32(0)
+    for block in around.ravel():
+        if block >= 0:
+            own = hits[block * 512 : block * 512 + 512]
+            for cell in range(512):
+                most = max(most, own[cell])
+    _gather(around, hits, padded)
+    flat, least = padded.reshape(-1), min(most // _OUTWEIGHED + 1, _WEAK)
+    for cell in range(len(flat)):
+        flat[cell] *= flat[cell] >= least
 
 
 @njit(cache=True, nogil=True)

@@ -11,12 +11,14 @@ from pruneground.geometry.arrays import Bytes, Floats, Ints
 from pruneground.geometry.scan import Scan
 
 VOXEL = 0.02  # metres
-MOST_BLOCKS = 600_000  # of 5 kB each
+MOST_BLOCKS = 500_000  # of 8 kB each
 _SIDE, _CELLS = 8, 512  # voxels along a block, and in one
 _BITS, _WIDEST = 21, 2**22  # of a block's place along an axis; voxels from the origin
 _MARGIN = 0.05  # metres in front of a surface, within which nothing is cleared
 _LEAST_CHANGE = 20  # voxels in a block and its neighbours
 _AROUND = (np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T << [2 * _BITS, _BITS, 0]).sum(axis=1)
+_OF_EACH_VOXEL = ("hits", "values", "times", "shown", "_misses")
+CLOSE = 16  # the hits of one good reading
 UNSEEN = 190  # the grey of a point without colour
 
 
@@ -24,22 +26,24 @@ class VoxelMap:
     """Lengths are in the map's unit. A voxel's number lasts while it is `shown`.
 
     Attributes:
-        hits: For each voxel, how many frames saw something in it.
+        hits: For each voxel, how often and how well something was seen in it.
         values: (voxels, 6) the mean place within each, and the mean colour, from 0 to 255.
+        times: The number of the frame that last hit each, or that emptied it.
         shown: Marks the voxels that `refresh` last took to be on a surface.
     """
 
     def __init__(self, metres_per_unit: float = 1, origin: Floats | None = None) -> None:
         self.metres_per_unit, self.origin, self.has_colour = metres_per_unit, origin, False
         self.voxel = VOXEL / metres_per_unit
-        self.hits, self.values = np.zeros(0, np.uint16), np.zeros((0, 6), np.uint8)
+        self.hits, self.values = np.zeros(0, np.uint32), np.zeros((0, 6), np.uint8)
         self.shown, self._misses = np.zeros(0, bool), np.zeros(0, np.uint8)
+        self.times, self._time = np.zeros(0, np.uint32), 0
         self._corners, self._changes = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
         self._is_touched, self._is_used = np.zeros(0, bool), np.zeros(0, bool)
         self._blocks: dict[int, int] = {}
 
-    def add(self, points: Scan, weight: int = 1) -> Ints:
-        """Fuse finite points as if `weight` frames had seen them. Return their voxels' numbers."""
+    def add(self, points: Scan, weights: Ints | int = CLOSE) -> Ints:
+        """Fuse finite points, each for so many hits. Return their voxels' numbers."""
         from pruneground.geometry.fusion.kernels import accumulate
 
         if not len(points):
@@ -53,8 +57,9 @@ class VoxelMap:
             seen[:, 3:] = np.where(self.hits[numbers, None], self.values[numbers, 3:], UNSEEN)
         else:
             seen[:, 3:] = points.rgb
-        accumulate(numbers, seen, weight, self.hits, self._misses, self.values)
-        self._is_touched[numbers // _CELLS] = True
+        accumulate(numbers, seen, np.full(len(seen), weights), self.hits, self._misses, self.values)
+        self._time += 1
+        self.times[numbers], self._is_touched[numbers // _CELLS] = self._time, True
         self.origin, self.has_colour = origin, self.has_colour or points.rgb is not None
         return numbers
 
@@ -76,8 +81,12 @@ class VoxelMap:
         offsets = sides[:, 3] + (_SIDE - 1) * np.maximum(sides[:, :3], 0).sum(axis=1)
         is_in_view = (sides[:, :3] @ self._corners.T + offsets[:, None]).min(axis=0) >= 0
         blocks, margin = np.flatnonzero(is_in_view & self._is_used), _MARGIN / self.metres_per_unit
-        lost = carve(blocks, self._corners, projection, free, margin, self.hits, self._misses)
+        voxels = self.hits, self._misses, self.times, self._time
+        lost = carve(blocks, self._corners, projection, free, margin, *voxels)
         self._is_touched[blocks[lost]] = True
+
+    def erase(self, numbers: Ints) -> None:
+        self.hits[numbers], self._is_touched[numbers // _CELLS] = 0, True
 
     def changes(self) -> tuple[Ints, Ints]:
         """Return the blocks that differ from what is `shown`, and by how many voxels each does."""
@@ -147,7 +156,7 @@ class VoxelMap:
             size = min(2 * needed, MOST_BLOCKS)
             for name, old in [*vars(self).items()]:
                 if isinstance(old, np.ndarray) and name != "origin":
-                    rows = size * (_CELLS if name in ("hits", "values", "shown", "_misses") else 1)
+                    rows = size * (_CELLS if name in _OF_EACH_VOXEL else 1)
                     setattr(self, name, grown := np.zeros((rows, *old.shape[1:]), old.dtype))
                     grown[: len(old)] = old
         return np.flatnonzero(~self._is_used)[:count]

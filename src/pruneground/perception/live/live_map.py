@@ -156,9 +156,13 @@ class LiveMap:
             blocks, counts = voxels.changes()
             if not (len(blocks) or state.is_stale):
                 return
+            from pruneground.perception.live.remnants import remnants
             from pruneground.perception.live.updating import Update
             from pruneground.perception.live.windows import Changes
 
+            if len(left := remnants(state.building, state.numbers, voxels)):
+                voxels.erase(left)
+                blocks, counts = voxels.changes()
             changes = Changes(voxels.middles(blocks), counts)
             added, kept = voxels.refresh(blocks), voxels.shown[state.numbers]
             new = voxels.points(added)

@@ -10,14 +10,14 @@ from pruneground.base.options import FrameOptions
 from pruneground.geometry.arrays import Ints
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
-from pruneground.geometry.fusion.voxel_map import VoxelMap
+from pruneground.geometry.fusion.voxel_map import CLOSE, VoxelMap
 from pruneground.geometry.objects import FIRST_CLOSE_ID
 from pruneground.geometry.scan import Scan
 from pruneground.perception.alignment.overrides import unit_from, up_from
 from pruneground.perception.live.identities import Identities
 from pruneground.perception.prepared import Building, Points, PreparedScan
 
-_SCANNED = 3  # the frames that a finished scan counts for
+_SCANNED = 3 * CLOSE  # the hits that a finished scan counts for
 _AT_ONCE = 1_000_000
 
 

@@ -63,7 +63,7 @@ class _Voxels(Struct):
     has_colour: bool
     shown: int
     cell_steps: bytes  # (3, N) int32, each from the cell before
-    hits: bytes  # (N,) uint16
+    hits: bytes  # (N,) uint32
     values: bytes  # (6, N) uint8
 
 
@@ -144,7 +144,7 @@ def _stored_voxels(voxels: VoxelMap, shown: np.ndarray) -> _Voxels:
         voxels.has_colour,
         len(shown),
         _steps(voxels.cells_of(numbers).T),
-        voxels.hits[numbers].astype("<u2").tobytes(),
+        voxels.hits[numbers].astype("<u4").tobytes(),
         voxels.values[numbers].T.tobytes(),
     )
 
@@ -153,7 +153,7 @@ def _voxels(stored: _Voxels, unit: float) -> tuple[VoxelMap, np.ndarray]:
     voxels = VoxelMap(unit, _array(stored.origin))
     cells = np.frombuffer(stored.cell_steps, "<i4").reshape(3, -1).cumsum(axis=1)
     numbers, voxels.has_colour = voxels.numbers_of(cells.T), stored.has_colour
-    voxels.hits[numbers] = np.frombuffer(stored.hits, "<u2")
+    voxels.hits[numbers] = np.frombuffer(stored.hits, "<u4")
     voxels.values[numbers] = np.frombuffer(stored.values, np.uint8).reshape(6, -1).T
     voxels.shown[numbers[: stored.shown]] = True
     return voxels, numbers[: stored.shown]
