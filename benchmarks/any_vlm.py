@@ -26,7 +26,7 @@ from pruneground.research.experiments.report import Table
 STAGES = {
     "built in": {"pruner": "builtin", "reformulator": "builtin"},
     "choosing": {},
-    "choosing below 0.6": {"vlm_below": 0.6},
+    "choosing below 0.5": {"vlm_below": 0.5},
     "choosing below 0.4": {"vlm_below": 0.4},
     "grounder alone": {"pruner": None, "reformulator": None, "second_look": False},
     "LGSP": {"reformulator": None},

@@ -195,6 +195,8 @@ def test_an_empty_map_answers_and_saves(tmp_path):
     for own in (scene, pruneground.load(tmp_path / "a.pgmap")):
         assert not own.objects and not own.ground("an empty spot on the table").found
         assert own.graph()["objects"] == []
+    with pytest.raises(InputError, match="still empty"):
+        scene.picture(scene.ground("the chair"))
 
 
 @pytest.mark.parametrize(
@@ -252,4 +254,4 @@ def test_a_list_of_boxes_is_corrected_and_saved_but_takes_no_frames(
 def test_a_map_of_format_1_opens_whole():
     scene = pruneground.load(Path(__file__).with_name("format-1.pgmap"))
     assert is_at(scene.ground("Grandma's chair").meant[0], HERE)
-    assert scene.ground("Grandma's chair").meant[0].id == 0 and not scene.ground("the plant").found
+    assert scene.ground("Grandma's chair").meant[0].id == 1 and not scene.ground("the plant").found

@@ -70,9 +70,8 @@ class Match:
 
     @cached_property
     def goal(self) -> Goal | None:
-        box, frame, floor = self.item.box, self.scan.frame, self.scan.source.floor
-        place = floor.stand_for(box, self.item.facing, self.robot_radius) if floor else None
-        if place is None:
+        box, frame = self.item.box, self.scan.frame
+        if (place := self.scan.source.stand_for(self.item, self.robot_radius)) is None:
             return None
         way = (box.center - place)[:2]
         return Goal(frame.to_file(place), frame.rotation[:, :2] @ way / np.hypot(*way))

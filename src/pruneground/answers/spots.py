@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from pruneground.answers.result import Match, Result
+from pruneground.geometry.box import Box
 from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.region import Region
 from pruneground.language.description import Description, Parse
 from pruneground.language.relations import Relation
-from pruneground.stages.widening import holding
 
 SPOT = "free spot"
 
@@ -42,5 +45,6 @@ def answer_with_spot(parse: Parse, anchors: Sequence[Result]) -> Result:
         )
     score, radius = min(own.score for own in matches), matches[0].robot_radius
     spot = Match.of(SceneObject(SPOT, SPOT, box), room, score, items, robot_radius=radius)
-    region = holding(room.frame.box_to_room(first.region), room, [box])
+    around = Box.around(np.vstack([box.corners(), room.frame.box_to_room(first.region).corners()]))
+    region = Region.over(around.low, around.high, room.room)
     return replace(answer, found=True, matches=(spot,), region=room.frame.box_to_file(region))

@@ -20,7 +20,6 @@ from pruneground.formats.rgbd import (
     unprojected,
 )
 from pruneground.geometry.arrays import Floats, Ints
-from pruneground.geometry.fusion.smoothing import smoothed
 from pruneground.geometry.fusion.voxel_map import CLOSE, VoxelMap
 from pruneground.geometry.layout import lengths
 from pruneground.geometry.scan import Scan
@@ -57,6 +56,8 @@ class Posed:
         depth_scale: float | None = None,
     ) -> Posed:
         """Check a frame, and thin it to what the voxels can hold."""
+        from pruneground.geometry.fusion.smoothing import smoothed
+
         values, image = np.squeeze(depth), None if rgb is None else np.atleast_3d(rgb)
         if values.ndim != 2:
             readings_in(values)

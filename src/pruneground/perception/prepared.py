@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -39,6 +40,17 @@ class Points:
         if self.known_floor or (points := self.in_room) is None:
             return self.known_floor
         return Floor.of(points.xyz, self.room)
+
+    def stand_for(self, item: SceneObject, radius: float) -> Floats | None:
+        """Return where a robot should stand for an object. Answers share the work."""
+        places = self._stands.setdefault(item, {})
+        if radius not in places and self.floor:
+            places[radius] = self.floor.stand_for(item.box, item.facing, radius)
+        return places.get(radius)
+
+    @cached_property
+    def _stands(self) -> WeakKeyDictionary[SceneObject, dict[float, Floats | None]]:
+        return WeakKeyDictionary()
 
     @cached_property
     def in_room(self) -> Scan | None:

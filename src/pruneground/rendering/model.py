@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 
+from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Floats, Ints, Mask, bounds
 from pruneground.geometry.box import TRIANGLES, Box
 from pruneground.geometry.scan import Scan
@@ -45,6 +46,8 @@ class Model:
     @classmethod
     def of(cls, scan: Scan) -> Model:
         """Return the drawable form of a scan in the room frame."""
+        if not len(scan):
+            raise InputError("the map is still empty, so there is nothing to draw")
         xyz = scan.xyz.astype(np.float32, order="C")
         rgb, has_colour = _colours(scan)
         # A texture shows only in the samples of the faces.

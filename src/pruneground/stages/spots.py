@@ -16,6 +16,7 @@ from pruneground.perception.prepared import PreparedScan
 _CELL = 0.02  # metres
 _ON_TOP, _ON_THE_FLOOR = (0.2, 0.2), (0.5, 0.5)  # metres, unless a size is stated
 _FLAT, _HEADROOM = 0.025, 0.25  # metres above a top: what is part of it, and what must be clear
+_SOFT = ("armchair", "bed", "couch", "mattress", "ottoman", "sofa chair")
 _NEAR = 0.7  # metres from the best place
 _LEAST_TOP = 0.4  # of the largest level surface, for a higher one to count
 _WIDEST = 6.0  # metres that are searched, from the anchor's middle
@@ -38,13 +39,15 @@ def free_spot(
     center = np.r_[np.mean([own.box.center[:2] for own in anchors], axis=0), 0]
     half = np.minimum(box.size[:2] / 2, _WIDEST) * (relation != Relation.BETWEEN)
     reach = half + (0 if is_on or relation == Relation.UNDER else sides.max() + _NEAR)
-    xyz = (room.points.xyz - center) @ box.rotation
-    xyz = xyz[(np.abs(xyz[:, :2]) <= reach).all(axis=1)]
+    column = Box(center, np.r_[2 * reach, 2 * room.room.size[2]], box.rotation)
+    xyz = (room.points.xyz[column.rows_within(room.points.xyz, 0)] - center) @ box.rotation
     if not len(xyz):
         return None
-    height = _top(xyz, box) if is_on_top else 0
+    is_soft = anchors[0].label in _SOFT  # whose back may have a top too
+    height = _top(xyz, box, 1 if is_soft else _LEAST_TOP) if is_on_top else 0
     headroom = _HEADROOM if is_on_top or relation == Relation.UNDER else ROBOT_HEIGHT
-    is_free = _free(xyz - [0, 0, height], reach, _FLAT if is_on_top else LEVEL, headroom)
+    flat = _FLAT if is_on_top and not is_soft else LEVEL
+    is_free = _free(xyz - [0, 0, height], reach, flat, headroom)
     places = (np.indices(is_free.shape).transpose(1, 2, 0) + 0.5) * _CELL - reach
     best = None
     for own in (sides, sides[::-1]):
@@ -62,7 +65,7 @@ def free_spot(
     return Box(middle, np.r_[best[2], _CELL], box.rotation)
 
 
-def _top(xyz: Floats, box: Box) -> float:
+def _top(xyz: Floats, box: Box, least: float) -> float:
     """Return the height of the highest large level surface: a table's top, or a chair's seat."""
     xyz = xyz[(xyz[:, 2] > box.low[2] + box.size[2] / 4) & (xyz[:, 2] < box.high[2] + _FLAT)]
     if not len(xyz):
@@ -70,9 +73,7 @@ def _top(xyz: Floats, box: Box) -> float:
     levels = np.unique(np.floor(xyz / [0.05, 0.05, _CELL]).astype(int), axis=0)[:, 2]
     areas = np.convolve(np.bincount(levels - levels.min()), [1, 1])
     is_peak = areas == ndimage.maximum_filter(areas, 7)
-    height = (
-        np.flatnonzero(is_peak & (areas >= _LEAST_TOP * areas.max()))[-1] + levels.min()
-    ) * _CELL
+    height = (np.flatnonzero(is_peak & (areas >= least * areas.max()))[-1] + levels.min()) * _CELL
     return float(np.median(xyz[np.abs(xyz[:, 2] - height) <= _CELL + 1e-6, 2]))
 
 

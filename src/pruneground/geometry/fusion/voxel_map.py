@@ -85,6 +85,12 @@ class VoxelMap:
         lost = carve(blocks, self._corners, projection, free, margin, *voxels)
         self._is_touched[blocks[lost]] = True
 
+    def near(self, numbers: Ints) -> Ints:
+        """Return the voxels in use, in the blocks of these and in their neighbours."""
+        blocks = np.setdiff1d(self._around(np.unique(numbers // _CELLS)), [-1])
+        every = (blocks[:, None] * _CELLS + np.arange(_CELLS)).ravel()
+        return every[(self.hits[every] > 0) | self.shown[every]]
+
     def erase(self, numbers: Ints) -> None:
         self.hits[numbers], self._is_touched[numbers // _CELLS] = 0, True
 

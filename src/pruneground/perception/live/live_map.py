@@ -115,12 +115,13 @@ class LiveMap:
 
     def saved(self) -> bytes:
         """Return what `save` writes."""
-        from pruneground.perception.live.stored import packed
+        from pruneground.perception.live.stored import encoded, packed
 
         with self._perceiving:
             self._update()
             with self._fusing:
-                return packed(self._state.in_voxels(), self._models)
+                content = encoded(self._state.in_voxels(), self._models)
+        return packed(content)
 
     def skip_ids(self, count: int) -> None:
         """Leave ids unused that a process may have given out after its last save."""
@@ -165,12 +166,14 @@ class LiveMap:
                 blocks, counts = voxels.changes()
             changes = Changes(voxels.middles(blocks), counts)
             added, kept = voxels.refresh(blocks), voxels.shown[state.numbers]
-            new = voxels.points(added)
+            new, cleared = voxels.points(added), voxels.hits[state.numbers] == 0
         try:
             points = _joined(state.building.rooms[0].file_points, kept, new)
             identities = deepcopy(state.identities)
             facts = state.corrections, self._models, state.options, state.is_stale
-            building = Update(state.building, points, kept, changes, identities, *facts).building()
+            building = Update(
+                state.building, points, kept, cleared, changes, identities, *facts
+            ).building()
         except BaseException:  # Ctrl-C too must leave the voxels and the points in step
             with self._fusing:
                 voxels.show_only(state.numbers)

@@ -4,6 +4,7 @@ A camera seldom sees through the whole place: a table hides some, or nothing lie
 """
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from pruneground.geometry.arrays import Ints
 from pruneground.geometry.fusion.voxel_map import VoxelMap
@@ -30,5 +31,16 @@ def remnants(building: Building, numbers: Ints, voxels: VoxelMap) -> Ints:
             staying.append(rows)
         if doomed:
             own = numbers[np.setdiff1d(np.concatenate(doomed), np.concatenate([[], *staying]))]
-            left.append(own[room.frame.to_room(voxels.points(own).xyz)[:, 2] > _FLOOR])
+            own = own[room.frame.to_room(voxels.points(own).xyz)[:, 2] > _FLOOR]
+            left.append(_with_noise(own, voxels))
     return np.concatenate(left)
+
+
+def _with_noise(own: Ints, voxels: VoxelMap) -> Ints:
+    """Add the hidden voxels beside some shown ones, which would be shown in their place."""
+    if not len(own):
+        return own
+    near = voxels.near(own)
+    shown = near[voxels.shown[near]]
+    nearest = cKDTree(voxels.cells_of(shown)).query(voxels.cells_of(near))[1]
+    return near[np.isin(shown, own)[nearest] & (voxels.hits[near] > 0)]

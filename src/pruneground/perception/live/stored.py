@@ -83,7 +83,7 @@ class _Map(Struct):
     arrived: list[_Id]
 
 
-def packed(state: MapState, models: Models) -> bytes:
+def encoded(state: MapState, models: Models) -> bytes:
     building, known = state.building, state.identities
     stored = _Map(
         models.perception_version,
@@ -100,7 +100,11 @@ def packed(state: MapState, models: Models) -> bytes:
         _plain([(own.id, own.label, own.sides, own.rgb, own.center) for own in known.missing]),
         known.arrived,
     )
-    content = msgpack.encode(stored, enc_hook=lambda array: array.tolist())
+    return msgpack.encode(stored, enc_hook=lambda array: array.tolist())
+
+
+def packed(content: bytes) -> bytes:
+    """Return the file for what was `encoded`. This is the slow part, and needs no lock."""
     return _HEADING % FORMAT + zlib.compress(content, 1)
 
 

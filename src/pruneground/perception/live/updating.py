@@ -41,6 +41,7 @@ class Update:
     Attributes:
         points: All of them as they are now: those that were `kept`, and then the new ones.
         kept: Marks the earlier points that remain.
+        cleared: Marks those that were seen through. The rest gave way to better ones.
         changes: In the map's frame.
         corrected: The ids of the objects that stay as long as their points do.
         is_stale: Whether everything is to be detected anew.
@@ -49,6 +50,7 @@ class Update:
     before: Building
     points: Scan
     kept: Mask
+    cleared: Mask
     changes: Changes
     identities: Identities
     corrected: Collection[int | str]
@@ -76,10 +78,13 @@ class Update:
         for item in room.objects:
             if item.rows is None:
                 objects.append(item)
-            elif len(rows := item.rows[self.kept[item.rows]]) > _GONE * len(item.rows):
-                objects.append(replace(item, rows=row_of[rows]))
-            else:
+                continue
+            rows = item.rows[self.kept[item.rows]]
+            is_gone = len(rows) < len(item.rows) and self.cleared[item.rows].mean() > _GONE
+            if is_gone or not len(rows):
                 self._miss(item)
+            else:
+                objects.append(replace(item, rows=row_of[rows]))
         floor = None if self._near(room).any() else room.source.known_floor
         source = self._source(room.frame, room.room, floor)
         return replace(room, objects=tuple(objects), source=source)
