@@ -25,12 +25,12 @@ from pruneground.research.training.examples import Example, Examples
 from pruneground.research.training.fitting import export, fit, half_precision, padded
 from pruneground.research.training.labels import common_labels
 from pruneground.research.training.lessons import Lesson
-from pruneground.research.training.networks.scorer import Scorer
+from pruneground.research.training.networks.scorer import Committee, Scorer
 from pruneground.research.training.observations import Observations
 from pruneground.research.training.run import Run
 
 STEPS, _BATCH = 8000, 64
-_RATE = 2e-3
+_MEMBERS, _RATE = 2, 2e-3
 _HELD_OUT = 14  # one room in this many is kept for the calibrator
 _CALIBRATING = 8000  # questions
 _PARSES_KEPT = 250_000
@@ -67,23 +67,29 @@ def train_language(data: Dataset, run: Run) -> None:
         return inputs
 
     sample = drawn(np.random.default_rng(0))
-    torch.manual_seed(0)
-    network = Scorer(sample["states"].shape[1], len(known))
-
     device, steps = fastest_device(), run.scaled(STEPS)
 
-    def new(step: int) -> dict[str, Tensor]:
-        random = np.random.default_rng(step)
-        batch = [drawn(random) for _ in range(run.batch(_BATCH, 32))]
-        return {key: padded([own[key] for own in batch]) for key in sample}
+    def member(number: int) -> Scorer:
+        torch.manual_seed(number)
+        scorer = Scorer(sample["states"].shape[1], len(known))
 
-    batches = Batches(new, steps)
+        def new(step: int) -> dict[str, Tensor]:
+            random = np.random.default_rng(number * steps + step)
+            batch = [drawn(random) for _ in range(run.batch(_BATCH, 32))]
+            return {key: padded([own[key] for own in batch]) for key in sample}
 
-    def losses(step: int, _: np.random.Generator) -> dict[str, Tensor]:
-        batch = batches.taken(step)
-        return _losses(network, {k: own.to(device, non_blocking=True) for k, own in batch.items()})
+        batches = Batches(new, steps)
 
-    fit("scorer", network, losses, run, steps=steps, rate=_RATE, decay=0.1, device=device)
+        def losses(step: int, _: np.random.Generator) -> dict[str, Tensor]:
+            batch = batches.taken(step).items()
+            return _losses(scorer, {k: own.to(device, non_blocking=True) for k, own in batch})
+
+        name = f"scorer-{number + 1}" if number else "scorer"
+        fit(name, scorer, losses, run, steps=steps, rate=_RATE, decay=0.1, device=device)
+        return scorer
+
+    # A short run gains more from its steps than from a second opinion.
+    network = Committee([*map(member, range(_MEMBERS if run.length >= 0.5 else 1))]).eval()
     run.progress("Calibrating the scorer", 0)
     asked = islice(
         questions(data, held_out, parser.lexicon, observations), run.scaled(_CALIBRATING)

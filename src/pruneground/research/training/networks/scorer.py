@@ -263,3 +263,15 @@ class Scorer(nn.Module):
             anchors,
             torch.stack(each, 2),
         )
+
+
+class Committee(nn.Module):
+    """Scorers that were trained apart err differently, so their mean errs less."""
+
+    def __init__(self, members: list[Scorer]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, *inputs: Tensor, **named: Tensor) -> tuple[Tensor, ...]:
+        each = [member(*inputs, **named) for member in self.members]
+        return tuple(sum(own[1:], own[0]) / len(own) for own in zip(*each, strict=True))
