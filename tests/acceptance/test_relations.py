@@ -212,6 +212,7 @@ def test_the_viewpoint_decides(sentence, heading, expected):
         ("sizes", "every box", {"box/small", "box/medium", "box/big"}),
         ("colours", "all the red chairs", {"chair/red"}),
         ("places", "all chairs that are not in the corner", {"chair/door", "chair/middle"}),
+        ("places", "every chair not in the middle of the room", {"chair/door", "chair/corner"}),
         ("support", "all the boxes on the floor", {"box/under", "box/free"}),
     ],
 )

@@ -1,5 +1,8 @@
 """What a sentence says that is checked by arithmetic: measures, rooms, and steps from an answer."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
 from pruneground.geometry.arrays import Floats, Ints, sigmoid
@@ -14,6 +17,7 @@ from pruneground.language.tags import Role
 _OF_THE_KIND = 0.25  # of the best fit, from which an object may be an anchor
 _OVERLOOKED = 0.2  # the fit of an anchor that a room is not seen to hold
 _TOUCHING = 0.15  # metres
+_CORNER, _MIDDLE = 0.5, 0.15  # metres from it, and a share of the room's width from it
 _LEAST_STEP = 0.08  # metres, or the logarithm of a volume
 _OTHER_READING = 0.6  # the weight of a less usual way to measure
 _ALSO = 0.2  # the fit of a room that is even more like another kind
@@ -132,6 +136,17 @@ def room_fit(layout: Layout, rows: Ints, phrase: str) -> Floats:
         others = votes[:, [areas.KINDS.index(name) for name in _UNMISTAKABLE]].max(axis=1) - 0.3
     # A bedroom with a desk is still a bedroom.
     return np.maximum(np.exp(-5 * np.maximum(others - own - 0.05, 0)), _ALSO * (own >= areas.CLEAR))
+
+
+def avoidance_fit(layout: Layout, places: Sequence[str]) -> Floats:
+    """Return how well each object stays out of a corner, or the middle, if that is denied."""
+    said, fit = " ".join(places), np.ones(len(layout))
+    if re.search(r"\bnot (in|at) \w+ corner", said):
+        fit *= sigmoid((layout.corner_gaps - _CORNER) / 0.05)
+    if re.search(r"\bnot (in|at) the (middle|cent)", said):
+        outward = np.abs(layout.off_center) / (layout.room[1] - layout.room[0] + 1e-6)
+        fit *= sigmoid((outward.max(axis=1) - _MIDDLE) / 0.02)
+    return fit
 
 
 def step_fit(

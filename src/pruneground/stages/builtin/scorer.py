@@ -140,6 +140,8 @@ class Scorer:
         )
         if parse.room:
             met[rows] *= conditions.room_fit(layout, rows, parse.room)
+        if parse.wants_all:  # the network ranks these last, but may not rule them out
+            met *= conditions.avoidance_fit(layout, parse.places)
         if parse.passed_over:
             met[place.has_id(parse.passed_over)] = 0
             for earlier in np.flatnonzero(place.has_id(parse.passed_over[-1:]))[:1]:
