@@ -151,4 +151,4 @@ def test_schemathesis_finds_no_server_error(client, room, objects_file, tmp_path
     line += "--checks not_a_server_error,response_schema_conformance --seed 1".split()
     line += "--max-examples 15 --phases examples,fuzzing --exclude-method DELETE".split()
     run = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
-    assert run.returncode == 0 and "Tested: 7" in run.stdout, run.stdout
+    assert run.returncode == 0 and "Tested: 14" in run.stdout, run.stdout

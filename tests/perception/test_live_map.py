@@ -114,6 +114,21 @@ def test_corrections_outlast_updates_saving_and_new_models(live, tmp_path, monke
     assert is_at(again.ground("the fern").meant[0], (4, 3.1))
 
 
+def test_a_small_thing_takes_its_name_along():
+    def table(*places):
+        plants = (Piece("plant", (x, 2.5, 0.75), size=(0.16, 0.16, 0.25)) for x in places)
+        scan = Room((4.6, 3.7, 2.3), [Piece("table", (2.3, 2.5, 0)), *plants]).scan(spacing=0.02)[0]
+        sensor = Sensor(scan, (320, 240))
+        for stop in [(2.3, 1.3, 0), (3.6, 2, 0), (1, 2, 0)] * 2:
+            scene.add_frame(*sensor.shot(stop, (2.3, 2.5, 0.5)))
+        return scene.ground("Grandma's vase").meant
+
+    scene = Scene.empty(up="z")
+    table(2)
+    scene.rename(scene.ground("the thing on the table").matches[0].id, "Grandma's vase")
+    assert is_at(table(2.65)[0], (2.65, 2.5)) and not table()
+
+
 def test_sentences_are_answered_and_frames_taken_while_it_perceives(live, monkeypatch):
     busy, may_go_on, building = threading.Event(), threading.Event(), updating.Update.building
     monkeypatch.setattr(

@@ -8,6 +8,7 @@ from msgspec import Struct
 from pruneground.geometry.layout import own_sides
 from pruneground.geometry.objects import SceneObject
 
+_UNSURE = "object"  # small things are often named otherwise each time
 _REMEMBERED = 200
 _SIZE_SLACK, _SIZE_SHARE, _COLOUR_SLACK = 0.08, 0.25, 40  # metres, of each side, and of 255
 _NUDGED = 0.6  # metres, within which a move is plain even among twins
@@ -27,12 +28,12 @@ class Trace(Struct):
         center = (item.file_box or item.box).center * metres_per_unit
         rgb = [0.0] * 3 if item.rgb is None else item.rgb.tolist()
         sides = own_sides(item.box.size[None])[0].tolist()
-        return cls(item.id, item.label or "object", sides, rgb, center.tolist())
+        return cls(item.id, (item.is_listed and item.label) or _UNSURE, sides, rgb, center.tolist())
 
     def is_like(self, other: "Trace") -> bool:
         slack = _SIZE_SLACK + _SIZE_SHARE * np.maximum(self.sides, other.sides)
         return bool(
-            self.label == other.label
+            (self.label == other.label or _UNSURE in (self.label, other.label))
             and (np.abs(np.subtract(self.sides, other.sides)) <= slack).all()
             and np.abs(np.subtract(self.rgb, other.rgb)).max() <= _COLOUR_SLACK
         )

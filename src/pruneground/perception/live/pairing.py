@@ -49,7 +49,11 @@ def paired(
     sure = np.array([1 + 9 * (o.id in corrected) + 3 * o.is_listed for o in old])
     weights = np.outer(sure * layout.scores[: len(old)], layout.scores[len(old) :])
     weights *= [1 + 3 * item.is_listed for item in new]
-    merits = shared * weights * (0.3 + roots[: len(old)] @ roots[len(old) :].T) * (shared > SAME)
+    alike = roots[: len(old)] @ roots[len(old) :].T
+    merits = shared * weights * (0.3 + alike) * (shared > SAME)
+    # A name must not pass from a vase to the table whose points took it in.
+    rows = [n for n, item in enumerate(old) if item.id in corrected]
+    merits[rows] *= (alike[rows] > 0.5) | (overlaps([old[n] for n in rows], new) > SAME)
     is_taken = np.zeros(len(old), bool), np.zeros(len(new), bool)
     for place in np.argsort(-merits, axis=None)[: np.count_nonzero(merits)].tolist():
         one, other = divmod(place, len(new))

@@ -31,6 +31,7 @@ _WALL = 0.2  # metres beyond a room's box that still belong to it
 _GROWTH = 500  # changed voxels outside every room, from which the rooms are drawn anew
 _MOST_AREA, _MOST_SHARE = 40, 0.9  # of windows: square metres, and of their room's floor
 _GONE = 0.5  # of its points
+_WHOLE = 0.5  # the score from which a thing counts, even with its name in doubt
 _SAME_UP = 0.996  # a cosine
 
 
@@ -177,8 +178,8 @@ class Update:
 
     def _reunited(self, rooms: Sequence[PreparedScan]) -> tuple[PreparedScan, ...]:
         waiting = {*self.identities.arrived, *(own.id for own in self.identities.missing)}
-        things = (o for room in rooms for o in room.objects if o.id in waiting and is_a_thing(o))
-        present = [Trace.of(item, self._unit) for item in things]
+        things = (item for room in rooms for item in room.objects if item.id in waiting)
+        present = [Trace.of(o, self._unit) for o in things if is_a_thing(o) or o.score > _WHOLE]
         earlier = self.identities.reunited(present, self.corrected)
         return tuple(
             replace(
