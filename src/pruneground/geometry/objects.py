@@ -11,7 +11,7 @@ from pruneground.geometry.box import Box
 STRUCTURE = frozenset({"wall", "floor", "ceiling"})
 SMALL = 0.75  # metres along the longest side; a second look sees nothing more of a larger thing
 FIRST_CLOSE_ID = 10**12  # of what a second look finds; beyond those of any first look
-_CLEAR = 0.25  # the confidence from which a thing is listed
+_CLEAR, _SOLID = 0.25, 0.8  # from which a thing is listed: its confidence, or if nameless its score
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,4 +54,5 @@ class SceneObject:
     @property
     def is_listed(self) -> bool:
         """False for a faint candidate, which only a sentence can bring forward."""
-        return self.rows is None or self.confidence >= _CLEAR
+        is_nameless = self.label == "object" and self.score >= _SOLID
+        return self.rows is None or self.confidence >= _CLEAR or is_nameless
