@@ -11,13 +11,12 @@ from PIL import Image
 
 from pruneground.base.errors import InputError
 from pruneground.geometry.arrays import Bytes, Floats, Ints
-from pruneground.geometry.paint import Paint, multiplied
+from pruneground.geometry.paint import UNPAINTED, Paint, multiplied
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count
 
 # Of the others that Pillow knows, some are decoded by running another program.
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "PPM", "TGA")
 _LONGEST_SIDE = 4096  # pixels; a room's faces are sampled more coarsely than that
-UNPAINTED = 190
 WHITE = np.full(3, 255, np.uint8)
 
 

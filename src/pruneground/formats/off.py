@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from pruneground.base.errors import InputError
-from pruneground.formats.meshes import UNPAINTED, Palette, Part, fanned, with_face_colours
+from pruneground.formats.meshes import Palette, Part, fanned, with_face_colours
 from pruneground.formats.reading import check_promise, decoding, encoding_of
+from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Declared, Scan, as_bytes, check_count
 
 # The keyword is optional, and ModelNet leaves out the line break after it.

@@ -7,9 +7,9 @@ import numpy as np
 from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
 
 from pruneground.base.errors import InputError
-from pruneground.formats.meshes import UNPAINTED
 from pruneground.formats.reading import check_promise, decoding
 from pruneground.geometry.arrays import Bytes, Ints
+from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Scan, check_count
 
 _HEADER, _TRIANGLE = 84, 50  # bytes

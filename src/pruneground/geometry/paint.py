@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask, group_rows
 
+UNPAINTED = 190  # the grey of what has no colour, among what has
 _INSET = 0.1  # towards a face's middle; at its very corner, an atlas may show another face
 
 

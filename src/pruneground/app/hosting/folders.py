@@ -42,10 +42,8 @@ class Folders:
     def __init__(
         self, folders: Sequence[Path], budget: int, options: SceneOptions, store: Path | None = None
     ) -> None:
-        self._store, self.journals = (
-            store or user_data_path("pruneground") / "maps",
-            Journals(options),
-        )
+        self._store = store or user_data_path("pruneground") / "maps"
+        self.journals = Journals(options)
         self._roots, self._options = [folder.resolve() for folder in folders], options
         for folder in folders:
             if not folder.is_dir():

@@ -8,6 +8,7 @@ import numpy as np
 from pruneground.base.errors import InputError
 from pruneground.base.threads import in_parallel, thread_count
 from pruneground.geometry.arrays import Bytes, Floats, Ints
+from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Scan
 
 VOXEL = 0.02  # metres
@@ -19,7 +20,6 @@ _LEAST_CHANGE = 20  # voxels in a block and its neighbours
 _AROUND = (np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T << [2 * _BITS, _BITS, 0]).sum(axis=1)
 _OF_EACH_VOXEL = ("hits", "values", "times", "shown", "_misses")
 CLOSE = 16  # the hits of one good reading
-UNSEEN = 190  # the grey of a point without colour
 
 
 class VoxelMap:
@@ -54,7 +54,7 @@ class VoxelMap:
         seen = np.empty((len(points), 6), np.uint8)
         seen[:, :3] = np.minimum((places - cells) * 256, 255)
         if points.rgb is None:
-            seen[:, 3:] = np.where(self.hits[numbers, None], self.values[numbers, 3:], UNSEEN)
+            seen[:, 3:] = np.where(self.hits[numbers, None], self.values[numbers, 3:], UNPAINTED)
         else:
             seen[:, 3:] = points.rgb
         accumulate(numbers, seen, np.full(len(seen), weights), self.hits, self._misses, self.values)

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from pruneground.base.errors import InputError
 from pruneground.base.models import Models
 from pruneground.base.output import check_output, replacing
-from pruneground.geometry.fusion.voxel_map import UNSEEN
 from pruneground.geometry.objects import SceneObject
+from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Scan
 from pruneground.perception.live.corrections import checked_label, with_corrections
 from pruneground.perception.live.state import MapState
@@ -91,7 +91,7 @@ class LiveMap:
         """Add a frame or a cloud from `read_recording`."""
         if self._state.building.rooms[0].objects_are_given:
             raise InputError("frames cannot be added to a scene whose objects were given as a list")
-        if self._state.voxels is None:
+        if not self.is_live:
             with self._perceiving:
                 self._publish(self._state.in_voxels())
         with self._fusing:
@@ -191,5 +191,5 @@ def _joined(old: Scan | None, kept: np.ndarray, new: Scan) -> Scan:
     xyz = np.concatenate([old.xyz.compress(kept, axis=0), new.xyz])
     if new.rgb is None:
         return Scan(xyz)
-    rgb = np.full((len(old), 3), UNSEEN, np.uint8) if old.rgb is None else old.rgb
+    rgb = np.full((len(old), 3), UNPAINTED, np.uint8) if old.rgb is None else old.rgb
     return Scan(xyz, np.concatenate([rgb.compress(kept, axis=0), new.rgb]))
