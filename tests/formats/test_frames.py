@@ -195,3 +195,15 @@ def test_a_texture_serves_as_a_photograph(scene, textured, siglip):
     room = textured(can := scene.ground("the trash can").matches[0], (200, 0, 0))
     (match,) = Scene(room, open_vocabulary=True, cache=False).ground("the zorblat").meant
     assert match.id == can.id
+
+
+def test_a_folder_whose_poses_are_a_little_scaled_still_opens(frames, tmp_path):
+    for name in ("depth", "pose"):
+        (tmp_path / name).mkdir()
+    np.savetxt(tmp_path / "intrinsics.txt", MATRIX)
+    Image.fromarray(frames[0][1]).save(tmp_path / "depth" / "0.png")
+    sizes = []
+    for scale in (1, 1.02):
+        np.savetxt(tmp_path / "pose" / "0.txt", POSES[0] * [scale, scale, scale, 1])
+        sizes.append(np.ptp(read_scan(tmp_path).xyz, axis=0))
+    assert np.allclose(sizes[1], 1.02 * sizes[0], atol=0.05)

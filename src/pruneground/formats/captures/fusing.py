@@ -1,6 +1,7 @@
 """Decode a capture's frames, and join them into one scan."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -113,9 +114,11 @@ def _posed(
     to_colour: list[list[float]] | None,
 ) -> Posed:
     """A colour camera of its own is used unless its images were resized."""
-    if rgb is None or to_colour is None or abs(2 * to_colour[0][2] / rgb.shape[1] - 1) > 0.2:
-        return Posed.of_frame(rgb, depth, intrinsics, pose, 1)
-    return Posed.of_frame(None, depth, intrinsics, pose, 1).coloured(rgb, np.array(to_colour))
+    is_apart = rgb is not None and to_colour and abs(2 * to_colour[0][2] / rgb.shape[1] - 1) <= 0.2
+    # A capture's poses were checked as it was read, and may be scaled.
+    frame = Posed.of_frame(None if is_apart else rgb, depth, intrinsics, np.eye(4), 1)
+    frame = replace(frame, pose=pose)
+    return frame.coloured(rgb, np.array(to_colour)) if is_apart and rgb is not None else frame
 
 
 def _up(capture: Capture, poses: Floats) -> Direction:

@@ -72,7 +72,7 @@ class VoxelMap:
             return
         (fx, fy, cx, cy), (height, width) = intrinsics, free.shape
         lens = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, step]]) / step
-        turn, shift = pose[:3, :3].T, self.origin + self.voxel / 2 - pose[:3, 3]
+        turn, shift = np.linalg.inv(pose[:3, :3]), self.origin + self.voxel / 2 - pose[:3, 3]
         projection = lens @ np.c_[turn * self.voxel, turn @ shift]
         # A block is looked at unless it lies wholly beyond a side of the view.
         across, down, ahead = projection
