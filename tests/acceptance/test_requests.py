@@ -1,10 +1,13 @@
 """Everyday requests, in an open-plan flat that is given as boxes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pruneground
 from pruneground import Scene
+from pruneground.geometry.objects import SceneObject
 
 THINGS = {
     "door": ("door", 0, 3, 1, 0.1, 0.9, 2),
@@ -200,3 +203,25 @@ def test_a_label_in_any_language_can_be_asked_for(label):
     scene = Scene.from_objects(boxes)
     for sentence in (label, f"the {label} by the bed"):
         assert [match.label for match in scene.ground(sentence).meant] == [label]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_found"),
+    [
+        ("the red toolbox between the couch and the bookshelf", True),
+        ("the toolbox", False),
+        ("is there a red toolbox next to the couch?", False),
+        ("the green toolbox on the table", False),
+    ],
+)
+def test_a_kind_that_cannot_be_recognised_is_found_only_by_a_clear_description(
+    scene, sentence, is_found
+):
+    couch = scene.ground("the couch").meant[0].item
+    box = pruneground.Box(np.r_[couch.box.high[0] + 0.3, couch.box.center[1], 0.2], np.full(3, 0.4))
+    lump = SceneObject("lump", "object", box, 0.9, np.array([190, 30, 30]), {"object": 0.9})
+    room = replace(scene.prepared, objects=(*scene.prepared.objects, lump))
+    result = Scene(room, second_look=False).ground(sentence)
+    assert ids(result) == ({"lump"} if is_found else set())
+    assert "toolbox" in result.ignored
+    assert any("cannot be recognised" in note for note in result.notes) == is_found

@@ -152,6 +152,11 @@ class Parse:
         return bool(anchors or self.places or self.target.adjectives)
 
     @property
+    def is_part(self) -> bool:
+        """Whether the target is said to be a part of something."""
+        return any(own.relation == Relation.PART_OF and not own.nested for own in self.mentions)
+
+    @property
     def is_in_hand(self) -> bool:
         """Whether only the destination is to be found, as in "put this on the table"."""
         return self.destination is not None and self.is_unnamed and not self.has_conditions

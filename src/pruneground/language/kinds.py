@@ -6,6 +6,7 @@ import numpy as np
 
 from pruneground.geometry.arrays import Floats
 from pruneground.geometry.layout import Layout
+from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.description import Mention
 from pruneground.language.lexicon import Lexicon
 
@@ -31,6 +32,20 @@ class Kinds:
         """Like `chances`, but a loose name counts in full: a desk may be called a table."""
         is_fitting = self._of_labels(layout, thing)[:, 0] >= ACCEPTABLE_FIT
         return layout.label_probabilities @ is_fitting * layout.scores
+
+    def is_rare(self, thing: Mention, layout: Layout) -> bool:
+        """Whether it names a household thing that the models were not taught to recognise."""
+        lexicon = self.lexicon
+        is_unlearned = not (thing.kinds or lexicon.share(thing.name) or lexicon.is_vague(thing.name))
+        return is_unlearned and not self._of_labels(layout, thing).any()
+
+    def of_the_unnamed(self, layout: Layout) -> Floats:
+        """Return stand-ins for `fits` of such a thing: it is solid, but its name is in doubt."""
+        chances = layout.label_probabilities
+        is_a_thing = chances @ [name not in STRUCTURE for name in layout.names]
+        is_nameless = chances @ [name == "object" for name in layout.names]
+        doubt = np.maximum(is_nameless, (1 - chances.max(axis=1)) * is_a_thing / 2)
+        return np.outer(doubt * layout.scores, [1, 0.5, 0.5]) + 1e-4
 
     def _of_labels(self, layout: Layout, thing: Mention) -> Floats:
         if not thing.kinds:

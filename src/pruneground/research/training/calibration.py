@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -11,6 +12,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional
 
+from pruneground.geometry.box import iou
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.language.kinds import ACCEPTABLE_FIT
 from pruneground.language.lexicon import Lexicon
@@ -34,6 +36,7 @@ _SHARES = {
 }
 _PERCEIVED_SHARE = 0.55
 _OF_THE_KIND = 0.5  # the fit from which a true object counts among "all the ..."
+_UNCOMMON, _TAKEN_AWAY = 0.003, 0.5  # a kind's share of all objects; of those questions
 _RIDGE = 1e-4
 
 
@@ -91,6 +94,27 @@ def questions(
             yield example, (shows >= 0) & (fits[shows] >= _OF_THE_KIND)
 
 
+def unnamed_questions(
+    data: Dataset, scenes: list[str], lexicon: Lexicon, observations: Observations
+) -> Iterator[tuple[Example, None]]:
+    """Yield the descriptions of uncommon things in perceived rooms, with the thing and without.
+
+    Few are about kinds that the detector cannot name at all, so those that it seldom meets stand in.
+    """
+    random = np.random.default_rng(0)
+    for sentence in (s for s in data.sentences("train") if s.scene in scenes and not s.relation):
+        target = data.target(sentence)
+        true, row = observations.true(sentence.scene, random), data.objects[sentence.scene].index(target)
+        is_uncommon = lexicon.shares.get(noun_key(target.label or ""), 0) < _UNCOMMON
+        if is_uncommon and (seen := observations.perceived(sentence.scene, true, np.array([row]))):
+            layout, (answers,) = seen.layout, np.nonzero(seen.shows == row)
+            example = Example(sentence.text, layout, answers, is_given=False, is_unnamed=True)
+            yield example, None
+            meets = iou(layout.low[answers[0]], layout.high[answers[0]], layout.low, layout.high)
+            if len(kept := np.flatnonzero(meets < 0.1)) and random.random() < _TAKEN_AWAY:
+                yield replace(example, layout=layout.select(kept), answers=answers[:0]), None
+
+
 def batch_of_one(inputs: dict[str, Any]) -> dict[str, Tensor]:
     """Wrap one example's inputs for the scorer."""
     batch = tensors({key: own[None] for key, own in inputs.items()})
@@ -121,6 +145,10 @@ def calibrate(
             is_given=example.is_given,
         )
         is_meant, one = np.isin(targets, example.answers), np.ones(len(targets))
+        widths = [own.shape[-1] for own in seen]
+        if example.is_unnamed:
+            rows["unnamed"] += [(seen.unnamed, is_meant, one)] * parse.has_conditions
+            continue
         is_present = np.array([len(example.answers) > 0])
         if is_of_the_kind is None:  # a false sentence may be about a kind that is there
             is_there = is_present | (lesson.kinds.sureness(candidates, parse.target).max() > 0.3)
@@ -135,7 +163,6 @@ def calibrate(
             rows["of_the_kind"].append((seen.of_the_kind, is_of_the_kind[targets], one))
         if example.wants_all and parse.has_conditions and is_meant.any():
             rows["fitting"].append((seen.fitting, is_meant, (chances > chances.max() / 2) * one))
-        widths = [own.shape[-1] for own in seen]
     return {
         name: _fitted(rows[name], is_choice=name == "choice") if rows[name] else [0.0] * width
         for name, width in zip(Evidence._fields, widths, strict=True)

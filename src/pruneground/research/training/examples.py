@@ -57,6 +57,7 @@ class Example:
     absent: bool = False  # whether its answers are to be taken out of the room
     view: Floats | None = None
     is_given: bool = True  # whether the boxes are a list, and not the detector's
+    is_unnamed: bool = False  # whether its target's noun is to tell nothing
 
 
 class Examples:

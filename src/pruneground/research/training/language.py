@@ -1,9 +1,10 @@
 """The recipe for the scorer and its calibrator."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from pruneground.language.words import noun_key
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.evaluation.records import room_of
 from pruneground.research.training.batches import Batches, fastest_device
-from pruneground.research.training.calibration import batch_of_one, calibrate, questions
+from pruneground.research.training.calibration import batch_of_one, calibrate, questions, unnamed_questions
 from pruneground.research.training.examples import Example, Examples
 from pruneground.research.training.fitting import export, fit, half_precision, padded
 from pruneground.research.training.labels import common_labels
@@ -91,9 +92,11 @@ def train_language(data: Dataset, run: Run) -> None:
     # A short run gains more from its steps than from a second opinion.
     network = Committee([*map(member, range(_MEMBERS if run.length >= 0.5 else 1))]).eval()
     run.progress("Calibrating the scorer", 0)
-    asked = islice(
+    asked: Iterator[tuple[Example, np.ndarray | None]] = islice(
         questions(data, held_out, parser.lexicon, observations), run.scaled(_CALIBRATING)
     )
+    unnamed = unnamed_questions(data, held_out, parser.lexicon, observations)
+    asked = chain(asked, islice(unnamed, run.scaled(_CALIBRATING)))
     weights = calibrate(network, ((own, rows) for one, rows in asked if (own := lesson(one))))
     export(
         network,

@@ -28,7 +28,10 @@ class Lesson:
 
     @cached_property
     def fits(self) -> Floats:
-        return np.array([self.kinds.fits(self.example.layout, own) for own in self.parse.mentions])
+        fits = np.array([self.kinds.fits(self.example.layout, own) for own in self.parse.mentions])
+        if self.example.is_unnamed:
+            fits[0] = self.kinds.of_the_unnamed(self.example.layout)
+        return fits
 
     @cached_property
     def shortlist(self) -> Shortlist:

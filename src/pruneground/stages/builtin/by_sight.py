@@ -45,7 +45,7 @@ class SightedGrounder:
         name, inside = query.parse.target_name, region.covers(scan.layout.centers)
         scorer, kinds = self.grounder.scorer, query.kinds * inside
         rows: Ints = np.argsort(-kinds)[: min((kinds >= PLAUSIBLE / 4).sum(), _MOST_RIVALS)]
-        searching = not (query.plausible & inside).any()
+        searching = not (query.plausible & inside & (kinds > 0)).any()
         if searching:
             rows = self._searched(scan, query, inside)
         is_plain = not query.parse.target.adjectives

@@ -14,6 +14,7 @@ from pruneground.language.kinds import Kinds
 # Of a kind that the real rooms lack. The detector met it among the furniture models, so a small
 # chance of it is no more telling than a small chance of a common kind.
 _USUAL_SHARE = 0.01
+_NEVER = (-9, 0, 0, 0, 0, 0, 0)  # for `unnamed`, in a model that was not fitted for it
 
 
 class Evidence(NamedTuple):
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
         holding: (F,) for whether, if so, the rest of the sentence is true of one.
         of_the_kind: (K, F) for whether each is what the target is called.
         fitting: (K, F) for whether the rest of the sentence is true of each.
+        unnamed: (K, F) for whether each is meant, if only the rest of the sentence can tell.
     """
 
     choice: Floats
@@ -32,6 +34,7 @@ class Evidence(NamedTuple):
     holding: Floats
     of_the_kind: Floats
     fitting: Floats
+    unnamed: Floats
 
 
 def unconditioned(fits: Floats) -> tuple[Floats, Floats]:
@@ -72,6 +75,7 @@ def evidence(
     holding = [1, is_given, brevity, doubt, truest, truest * brevity, truest * doubt]
     holding += [truest * is_given, np.log(weights @ kinds + 1e-3) - best]
     choosing = [own * factor for own in (logs, named) for factor in (1, brevity, has_conditions)]
+    sizes = np.log(candidates.sides[:, 0] + 0.1)
     return Evidence(
         np.column_stack([*choosing, true, np.log(candidates.scores + 0.01)]),
         np.r_[1, doubt < 0.01, doubt * np.array(doubts)],
@@ -80,6 +84,7 @@ def evidence(
             [one, one * is_given, named, named - best, kinds, sure, common * (1 - sure)]
         ),
         np.column_stack([one, truth, truth - truth[(truth + 3 * (named - best)).argmax()]]),
+        np.column_stack([one, logs, truth, *np.outer([brevity, met, missed], one), sizes]),
     )
 
 
@@ -95,7 +100,7 @@ def _anchors_seen(parse: Parse, naming: Kinds, fits: Floats) -> Floats:
 
 class Calibrator:
     def __init__(self, weights: Mapping[str, Sequence[float]]) -> None:
-        self._weights = Evidence(*(np.array(weights[name]) for name in Evidence._fields))
+        self._weights = Evidence(*(np.array(weights.get(n, _NEVER)) for n in Evidence._fields))
 
     def chances(self, seen: Evidence) -> Evidence:
         """Return the chance of each of the things that the evidence is for."""

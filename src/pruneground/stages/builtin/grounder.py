@@ -69,14 +69,16 @@ class BuiltinGrounder:
             return
         note_unseen_colours(scan, query)
         if not query.ranking.is_there:
-            is_part = any(m.relation == Relation.PART_OF and not m.nested for m in parse.mentions)
             query.note(
                 "Parts of things are not recognised."
-                if is_part
+                if parse.is_part
                 else self._why_missing(scan, parse.target_name, True)
             )
-            if is_part or not self._is_known(scan, parse.target_name):
+            if parse.is_part or not self._is_known(scan, parse.target_name):
                 query.ignored.append(parse.target.typed)
+        elif parse.target.identifier is None and not query.kinds.any():
+            query.note(f"A {parse.target_name} cannot be recognised; this is what fits the other words.")
+            query.ignored.append(parse.target.typed)
         for number in parse.anchors():
             anchor = parse.mentions[number]
             if anchor.name == SPEAKER_NAME:

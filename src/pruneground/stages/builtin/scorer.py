@@ -9,6 +9,7 @@ from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.description import Mention, Parse
+from pruneground.language.tags import Intent
 from pruneground.language.kinds import PLAUSIBLE
 from pruneground.language.parser import Parser
 from pruneground.language.relations import Relation
@@ -73,7 +74,10 @@ class Scorer:
         allowed = np.ones(len(layout), bool) if allowed is None else allowed
         fits = np.array([self._fits(place, mention) for mention in parse.mentions])
         named = fits[..., 0].copy()
-        if is_unknown := not (fits[0, :, 0] * allowed).max() > 1e-3:
+        is_given, is_unknown = place.rooms[0].objects_are_given, (named[0] * allowed).max() <= 1e-3
+        if by_description := is_unknown and not is_given and self._is_only_described(layout, parse):
+            fits[0] = kinds.of_the_unnamed(layout)
+        elif is_unknown:
             fits[0] = self._misses(layout, parse, fits)
         fits[0] *= allowed[:, None]
         met = self._met(place, parse, fits[..., 0], viewpoint)
@@ -94,13 +98,15 @@ class Scorer:
         rows, choice, truth = (np.concatenate(column) for column in [*zip(*parts, strict=True)][:3])
         anchors = [own for part in parts for own in part.anchors]
 
-        is_given = place.rooms[0].objects_are_given
         seen = evidence(choice, truth, layout.select(rows), parse, kinds, named, is_given=is_given)
-        meant, there, holding, of_the_kind, fitting = self._calibrator.chances(seen)
+        meant, there, holding, of_the_kind, fitting, unnamed = self._calibrator.chances(seen)
         present = there * (holding if parse.has_conditions else 1)
         holds = np.minimum(met[rows] / _MET, 1) * parse.is_english * allowed[rows]
-        holds *= _NEAREST_MISSES if is_unknown else 1
-        if parse.wants_all:
+        if by_description and (unnamed * holds).max() > 0.5:
+            scores, found = unnamed * holds, True
+        elif is_unknown:
+            scores, found = meant * present * holds * _NEAREST_MISSES, False
+        elif parse.wants_all:
             scores = of_the_kind * (fitting if parse.has_conditions else 1) * holds
             found = present > 0.5 and scores.max() > 0.5
         else:
@@ -121,6 +127,11 @@ class Scorer:
             if thing.measures and thing.relation != Relation.NONE
             else fits
         )
+
+    def _is_only_described(self, layout: Layout, parse: Parse) -> bool:
+        """Whether one thing is sought that only its look and place can single out."""
+        is_sought = parse.intent == Intent.FIND and not (parse.wants_all or parse.is_part)
+        return is_sought and parse.has_conditions and self.parser.kinds.is_rare(parse.target, layout)
 
     def _misses(self, layout: Layout, parse: Parse, fits: Floats) -> Floats:
         """Return stand-in fits for a target that nothing fits. Those of a part are its wholes'."""
