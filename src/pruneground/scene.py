@@ -91,7 +91,7 @@ class Scene(LiveMap):
         scan = scan_of(xyz) if is_geometry(xyz) else Scan.from_arrays(xyz, rgb, faces)
         frame, models = only(FrameOptions, options), Models.at(options.get("models"))
         building = prepare_scan(scan, models, detector=detector, **frame)
-        return cls(building, **without(FrameOptions, options))
+        return cls(MapState(building, options=frame), **without(FrameOptions, options))
 
     @classmethod
     def from_rgbd(

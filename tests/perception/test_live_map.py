@@ -1,5 +1,6 @@
 """A simulated camera in a small generated room, whose furniture moves."""
 
+import json
 import threading
 from functools import cache
 from pathlib import Path
@@ -271,3 +272,23 @@ def test_a_map_of_format_1_opens_whole():
     scene = pruneground.load(Path(__file__).with_name("format-1.pgmap"))
     assert is_at(scene.ground("Grandma's chair").meant[0], HERE)
     assert scene.ground("Grandma's chair").meant[0].id == 1 and not scene.ground("the plant").found
+
+
+def test_a_place_that_was_only_glimpsed_is_drawn_anew_once_it_is_seen_well():
+    scene, sensor = Scene.empty(up="z"), Sensor(world(HERE), (240, 180), error=0)
+    shots = [*sensor.look_around(STOPS[0], 8)]
+    for shot in shots:
+        scene.add_frame(*shot._replace(rgb=shot.rgb // 2))
+    dim = scene.ground("the chair").matches[0]
+    for shot in shots * 8:
+        scene.add_frame(*shot)
+    bright = scene.ground("the chair").matches[0]
+    assert bright.id == dim.id
+    assert bright.item.rgb[0] > 1.7 * dim.item.rgb[0]
+
+
+def test_info_describes_a_map(command, saved):
+    status, output, _ = command("info", saved[0], "--json")
+    summary = json.loads(output)
+    assert status == 0 and summary["objects"] == len(saved[1]) and summary["has_colour"]
+    assert np.allclose(summary["max"], [4.6, 3.7, 2.3], atol=0.15)

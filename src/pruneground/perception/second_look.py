@@ -1,6 +1,5 @@
 """Take close looks at places, each once, and merge what they find with the room's objects."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -12,7 +11,7 @@ from pruneground.base.models import Models
 from pruneground.geometry.box import Box, shared_volume
 from pruneground.geometry.objects import SceneObject
 from pruneground.perception import cache
-from pruneground.perception.detection.naming import with_label
+from pruneground.perception.detection.naming import believed
 from pruneground.perception.prepared import PreparedScan
 
 WIDEST_PLACE = 2.2  # metres; a look at more would take as long as preparing a room
@@ -83,10 +82,5 @@ def _overlap(one: SceneObject, other: SceneObject) -> float:
 def _averaged(first: SceneObject, second: SceneObject) -> SceneObject:
     """Take the points of the surer look, and average the names and the scores."""
     weight = _WEIGHT * second.score / (_WEIGHT * second.score + first.score)
-    chances: Counter[str] = Counter()
-    for item, share in ((first, 1 - weight), (second, weight)):
-        chances.update({name: share * own for name, own in item.label_probabilities.items()})
     surer = second if second.score > first.score else first
-    named = with_label(surer, np.array([*chances.values()]), [*chances])
-    score = (1 - weight) * first.score + weight * second.score
-    return replace(named, id=first.id, score=score, facing=first.facing)
+    return replace(believed(surer, first, second, weight), id=first.id, facing=first.facing)

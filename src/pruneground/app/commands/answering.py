@@ -276,8 +276,13 @@ def save_map(
 def info(scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any]) -> None:
     """Describe a file as it was read, before any clean-up."""
     from pruneground.formats import summarise
+    from pruneground.perception.live.live_map import SUFFIX
+    from pruneground.perception.live.stored import summarise_map
 
-    summary = summarise(scan, **source)
+    if scan.suffix.lower() == SUFFIX:
+        summary = summarise_map(pruneground.load(scan, **source).last_building)
+    else:
+        summary = summarise(scan, **source)
     if as_json:
         terminal.print_json(summary)
         return

@@ -7,7 +7,7 @@ import numpy as np
 
 from pruneground.base.errors import InputError
 from pruneground.base.threads import in_parallel, thread_count
-from pruneground.geometry.arrays import Bytes, Floats, Ints
+from pruneground.geometry.arrays import Bytes, Floats, Ints, Mask
 from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Scan
 
@@ -17,9 +17,13 @@ _SIDE, _CELLS = 8, 512  # voxels along a block, and in one
 _BITS, _WIDEST = 21, 2**22  # of a block's place along an axis; voxels from the origin
 _MARGIN = 0.05  # metres in front of a surface, within which nothing is cleared
 _LEAST_CHANGE = 20  # voxels in a block and its neighbours
+_WORTH_REDRAWING = 10_000  # voxels, or 4 square metres
 _AROUND = (np.mgrid[-1:2, -1:2, -1:2].reshape(3, -1).T << [2 * _BITS, _BITS, 0]).sum(axis=1)
 _OF_EACH_VOXEL = ("hits", "values", "times", "shown", "_misses")
+_OF_EACH_BLOCK = ("_corners", "_changes", "_support", "_is_improved", "_is_touched", "_is_used")
 CLOSE = 16  # the hits of one good reading
+SETTLED = 3 * CLOSE  # the hits of a finished scan, which more frames do not improve
+_BETTER = 3  # times a block's hits
 
 
 class VoxelMap:
@@ -40,6 +44,8 @@ class VoxelMap:
         self.times, self._time = np.zeros(0, np.uint32), 0
         self._corners, self._changes = np.zeros((0, 3), np.int64), np.zeros(0, np.int64)
         self._is_touched, self._is_used = np.zeros(0, bool), np.zeros(0, bool)
+        # Each block's hits when its surface was drawn, and whether it is now known far better.
+        self._support, self._is_improved = np.zeros(0, np.int64), np.zeros(0, bool)
         self._blocks: dict[int, int] = {}
 
     def add(self, points: Scan, weights: Ints | int = CLOSE) -> Ints:
@@ -95,13 +101,23 @@ class VoxelMap:
         self.hits[numbers], self._is_touched[numbers // _CELLS] = 0, True
 
     def changes(self) -> tuple[Ints, Ints]:
-        """Return the blocks that differ from what is `shown`, and by how many voxels each does."""
+        """Return the blocks that differ from what is `shown`, and by how many voxels each does.
+
+        A surface that was only glimpsed is rough. Once enough such have been seen far better,
+        all their voxels count.
+        """
         self._release(np.flatnonzero(self._is_touched & self._is_used))
         if len(touched := np.flatnonzero(self._is_touched & self._is_used)):
             from pruneground.geometry.fusion.kernels import differences
 
+            shown, support = _sums(self.shown, touched), self._support[touched]
+            is_rough = (support > 0) & (support < SETTLED * shown)
+            self._is_improved[touched] = is_rough & (_sums(self.hits, touched) > _BETTER * support)
             self._changes[touched] = self._on_blocks(differences, touched)
             self._is_touched[:] = False
+            improved = np.flatnonzero(self._is_improved)
+            if (counts := _sums(self.shown, improved)).sum() >= _WORTH_REDRAWING:
+                self._changes[improved] = np.maximum(self._changes[improved], counts)
         blocks = np.flatnonzero(self._changes)
         around = self._around(blocks)
         blocks = blocks[(self._changes[around] * (around >= 0)).sum(axis=1) >= _LEAST_CHANGE]
@@ -113,10 +129,23 @@ class VoxelMap:
 
         near = np.flatnonzero(self._is_used) if blocks is None else np.unique(self._around(blocks))
         near = near[near >= 0]
-        kept, shown = self._on_blocks(surfaces, near, self.values), self.shown.reshape(-1, _CELLS)
-        rows, cells = np.nonzero(kept & ~shown[near])
-        shown[near], self._changes[near] = kept, 0
+        shown = self.shown.reshape(-1, _CELLS)
+        was, anew = shown[near], near[self._is_improved[near] | (self._support[near] == 0)]
+        shown[near[self._is_improved[near]]] = False
+        kept = self._on_blocks(surfaces, near, self.values)
+        rows, cells = np.nonzero(kept & ~was)
+        shown[near], self._changes[near], self._is_improved[near] = kept, 0, False
+        self._support[anew] = _sums(self.hits, anew)
         return near[rows] * _CELLS + cells
+
+    def is_improved(self, numbers: Ints) -> Mask:
+        """Mark the voxels that `refresh` will place and colour anew."""
+        return self._is_improved[numbers // _CELLS]
+
+    def show_finished(self, numbers: Ints) -> None:
+        """Take these voxels for the surface that the hits so far give."""
+        self.shown[numbers], used = True, np.flatnonzero(self._is_used)
+        self._support[used] = _sums(self.hits, used)
 
     def show_only(self, numbers: Ints) -> None:
         """Set what is `shown`, and have every block compared with it again."""
@@ -160,18 +189,17 @@ class VoxelMap:
         if needed > len(self._is_used):
             # Pages of zeros take no memory until they are written.
             size = min(2 * needed, MOST_BLOCKS)
-            for name, old in [*vars(self).items()]:
-                if isinstance(old, np.ndarray) and name != "origin":
-                    rows = size * (_CELLS if name in _OF_EACH_VOXEL else 1)
-                    setattr(self, name, grown := np.zeros((rows, *old.shape[1:]), old.dtype))
-                    grown[: len(old)] = old
+            for name in (*_OF_EACH_VOXEL, *_OF_EACH_BLOCK):
+                old, rows = getattr(self, name), size * (_CELLS if name in _OF_EACH_VOXEL else 1)
+                setattr(self, name, grown := np.zeros((rows, *old.shape[1:]), old.dtype))
+                grown[: len(old)] = old
         return np.flatnonzero(~self._is_used)[:count]
 
     def _release(self, blocks: Ints) -> None:
         """Give up those of some blocks that are empty, as where a person walked by."""
         held = (own.reshape(-1, _CELLS)[blocks].any(axis=1) for own in (self.hits, self.shown))
         empty = blocks[~np.logical_or(*held)]
-        self._is_used[empty], self._changes[empty] = False, 0
+        self._is_used[empty], self._changes[empty], self._support[empty] = False, 0, 0
         for key in _keys(*self._corners[empty].T).tolist():
             del self._blocks[key]
 
@@ -187,6 +215,10 @@ class VoxelMap:
         parts = np.array_split(self._around(blocks).reshape(-1, 3, 3, 3), thread_count())
         done = in_parallel(lambda around: kernel(around, self.hits, self.shown, *more), parts)
         return np.concatenate(done)
+
+
+def _sums(of_voxels: Ints | Mask, blocks: Ints) -> Ints:
+    return of_voxels.reshape(-1, _CELLS)[blocks].sum(axis=1, dtype=np.int64)
 
 
 def _keys(x: Ints, y: Ints, z: Ints) -> Ints:

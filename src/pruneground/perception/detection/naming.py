@@ -1,5 +1,6 @@
 """Name boxes, and guess their fronts, from their size, height, colour and neighbours."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -130,6 +131,17 @@ def with_label(item: SceneObject, chances: Floats, labels: Sequence[str]) -> Sce
         )
     )
     return replace(item, label=labels[likely[0]], label_probabilities=guesses)
+
+
+def believed(
+    item: SceneObject, first: SceneObject, second: SceneObject, weight: float
+) -> SceneObject:
+    """Give an object the mean names and score of two sightings. `weight` is the second's."""
+    chances: Counter[str] = Counter()
+    for seen, share in ((first, 1 - weight), (second, weight)):
+        chances.update({name: share * own for name, own in seen.label_probabilities.items()})
+    named = with_label(item, np.array([*chances.values()]), [*chances])
+    return replace(named, score=(1 - weight) * first.score + weight * second.score)
 
 
 def completed(

@@ -5,14 +5,15 @@ from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock, RLock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pruneground.base.errors import InputError
 from pruneground.base.models import Models
 from pruneground.base.output import check_output, replacing
+from pruneground.geometry.arrays import Ints, Mask
 from pruneground.geometry.objects import SceneObject
 from pruneground.geometry.paint import UNPAINTED
 from pruneground.geometry.scan import Scan
@@ -165,10 +166,13 @@ class LiveMap:
                 voxels.erase(left)
                 blocks, counts = voxels.changes()
             changes = Changes(voxels.middles(blocks), counts)
+            is_improved = voxels.is_improved(state.numbers)
             added, kept = voxels.refresh(blocks), voxels.shown[state.numbers]
-            new, cleared = voxels.points(added), voxels.hits[state.numbers] == 0
+            numbers, cleared = np.r_[state.numbers[kept], added], voxels.hits[state.numbers] == 0
+            rows = np.flatnonzero(np.r_[is_improved[kept], np.ones(len(added), bool)])
+            new = voxels.points(numbers[rows])
         try:
-            points = _joined(state.building.rooms[0].file_points, kept, new)
+            points = _joined(state.building.rooms[0].file_points, kept, rows, new)
             identities = deepcopy(state.identities)
             facts = state.corrections, self._models, state.options, state.is_stale
             building = Update(
@@ -178,7 +182,6 @@ class LiveMap:
             with self._fusing:
                 voxels.show_only(state.numbers)
             raise
-        numbers = np.r_[state.numbers[kept], added]
         done = replace(state, building=building, numbers=numbers, identities=identities)
         self._publish(replace(done, is_stale=False))
 
@@ -186,10 +189,15 @@ class LiveMap:
         self._state, self.last_building = state, with_corrections(state.building, state.corrections)
 
 
-def _joined(old: Scan | None, kept: np.ndarray, new: Scan) -> Scan:
+def _joined(old: Scan | None, kept: Mask, rows: Ints, new: Scan) -> Scan:
+    """Return the `kept` points, with `new` ones in some rows among them and after them."""
     assert old is not None
-    xyz = np.concatenate([old.xyz.compress(kept, axis=0), new.xyz])
-    if new.rgb is None:
-        return Scan(xyz)
+    count = int(kept.sum())
+
+    def joined(before: NDArray[Any], fresh: NDArray[Any]) -> NDArray[Any]:
+        values = np.empty((max(count, rows.max(initial=-1) + 1), 3), fresh.dtype)
+        values[:count], values[rows] = before.compress(kept, axis=0), fresh
+        return values
+
     rgb = np.full((len(old), 3), UNPAINTED, np.uint8) if old.rgb is None else old.rgb
-    return Scan(xyz, np.concatenate([rgb.compress(kept, axis=0), new.rgb]))
+    return Scan(joined(old.xyz, new.xyz), None if new.rgb is None else joined(rgb, new.rgb))

@@ -10,14 +10,13 @@ from pruneground.base.options import FrameOptions
 from pruneground.geometry.arrays import Ints
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
-from pruneground.geometry.fusion.voxel_map import CLOSE, VoxelMap
+from pruneground.geometry.fusion.voxel_map import SETTLED, VoxelMap
 from pruneground.geometry.objects import FIRST_CLOSE_ID
 from pruneground.geometry.scan import Scan
 from pruneground.perception.alignment.overrides import unit_from, up_from
 from pruneground.perception.live.identities import Identities
 from pruneground.perception.prepared import Building, Points, PreparedScan
 
-_SCANNED = 3 * CLOSE  # the hits that a finished scan counts for
 _AT_ONCE = 1_000_000
 
 
@@ -63,11 +62,12 @@ class MapState:
         voxels = VoxelMap(rooms[0].frame.metres_per_unit)
         parts = (slice(start, start + _AT_ONCE) for start in range(0, len(scan), _AT_ONCE))
         each = [
-            voxels.add(Scan(scan.xyz[own], None if scan.rgb is None else scan.rgb[own]), _SCANNED)
+            voxels.add(Scan(scan.xyz[own], None if scan.rgb is None else scan.rgb[own]), SETTLED)
             for own in parts
         ]
         numbers, row_of = np.unique(np.concatenate(each), return_inverse=True)
-        voxels.hits[numbers], voxels.shown[numbers] = _SCANNED, True
+        voxels.hits[numbers] = SETTLED
+        voxels.show_finished(numbers)
         points = voxels.points(numbers)
         rooms = tuple(
             replace(

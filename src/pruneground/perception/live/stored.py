@@ -122,6 +122,16 @@ def unpacked(content: bytes, models: Models) -> MapState:
         return _state(msgpack.decode(plain, type=_Map), models)
 
 
+def summarise_map(building: Building) -> dict[str, Any]:
+    """Return what `formats.summarise` does for a scan, and how many objects a map lists."""
+    rooms, points = building.rooms, building.rooms[0].file_points
+    box = Box.around(np.concatenate([own.frame.box_to_file(own.room).corners() for own in rooms]))
+    listed = {item.id for room in rooms for item in room.objects if item.is_listed}
+    summary: dict[str, Any] = {"points": building.point_count, "objects": len(listed)}
+    summary |= {"has_colour": points is not None and points.rgb is not None}
+    return summary | {"min": box.low.tolist(), "max": box.high.tolist()}
+
+
 def _state(stored: _Map, models: Models) -> MapState:
     unit = stored.metres_per_unit
     voxels, numbers = _voxels(stored.voxels, unit) if stored.voxels else (None, np.zeros(0, int))
@@ -159,7 +169,7 @@ def _voxels(stored: _Voxels, unit: float) -> tuple[VoxelMap, np.ndarray]:
     numbers, voxels.has_colour = voxels.numbers_of(cells.T), stored.has_colour
     voxels.hits[numbers] = np.frombuffer(stored.hits, "<u4")
     voxels.values[numbers] = np.frombuffer(stored.values, np.uint8).reshape(6, -1).T
-    voxels.shown[numbers[: stored.shown]] = True
+    voxels.show_finished(numbers[: stored.shown])
     return voxels, numbers[: stored.shown]
 
 

@@ -17,6 +17,7 @@ from pruneground.geometry.scan import Declared, Scan
 from pruneground.perception.alignment.overrides import up_from
 from pruneground.perception.alignment.walls import squared
 from pruneground.perception.detection.builtin import BuiltinDetector
+from pruneground.perception.detection.naming import believed
 from pruneground.perception.levelling import find_frame
 from pruneground.perception.live.identities import Identities, Trace
 from pruneground.perception.live.pairing import SAME, is_a_thing, overlaps, paired, succession
@@ -32,6 +33,7 @@ _GROWTH = 500  # changed voxels outside every room, from which the rooms are dra
 _MOST_AREA, _MOST_SHARE = 40, 0.9  # of windows: square metres, and of their room's floor
 _GONE = 0.5  # of its points
 _WHOLE = 0.5  # the score from which a thing counts, even with its name in doubt
+_POORER_SIGHTING = 0.25  # its weight
 _SAME_UP = 0.996  # a cosine
 
 
@@ -149,12 +151,15 @@ class Update:
         given: dict[int | str, int | str],
     ) -> PreparedScan:
         """Put new objects in place of old. `given` has the ids that other rooms gave to some."""
-        followed, shared = set(), succession(old, new)
+        followed, shared, new = set(), succession(old, new), list(new)
         for one, other in paired(old, new, shared, self.corrected):
             if new[other].id in given or old[one].id not in given.values():
                 given.setdefault(new[other].id, old[one].id)
             if given.get(new[other].id) == old[one].id:
                 followed.add(old[one])
+                # One poorer sighting should not strike a known thing off the list.
+                if is_a_thing(old[one]) and not (self.is_stale or new[other].is_listed):
+                    new[other] = believed(new[other], old[one], new[other], _POORER_SIGHTING)
         for item in (item for item in new if item.id not in given):
             given[item.id] = self.identities.fresh()
             if self._has_arrived(item):
