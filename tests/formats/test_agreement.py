@@ -1,5 +1,7 @@
 """Frames are read as they agree, and right ones are left as they are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -132,3 +134,9 @@ def test_poses_that_are_no_rotations_are_left_out_or_refused(studio, tmp_path):
 def test_real_captures_are_read_as_they_are(studio, shared_data, name, extent):
     scan = studio.read(shared_data / "own-scans" / name)
     assert not scan.declared.notes and np.allclose(np.ptp(scan.xyz, axis=0), extent, atol=0.1)
+
+
+def test_a_capture_in_an_unknown_small_unit_keeps_its_far_readings(studio, tmp_path):
+    scan = studio.read(studio.save_plain(tmp_path, stretched(studio.poses, 17), steps=3276.75))
+    assert scan.declared.metres_per_unit is None
+    assert studio.is_room(replace(scan, xyz=scan.xyz / 17))

@@ -28,7 +28,7 @@ from pruneground.geometry.fusion.voxel_map import VoxelMap
 from pruneground.geometry.photograph import Photograph
 from pruneground.geometry.scan import Declared, Scan
 
-_MOST_PHOTOGRAPHS = 40
+_MOST_PHOTOGRAPHS, _USUAL_DEPTH = 40, 2.0
 
 
 def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Scan:
@@ -65,13 +65,16 @@ def _first_depth(capture: Capture) -> NDArray[Any]:
 
 def _joined(capture: Capture, reading: Reading) -> tuple[Scan, tuple[Photograph, ...]]:
     """Return the surfaces as the last frames to see them left them, and some of the frames."""
-    frames, voxels = capture.frames, VoxelMap()
+    # In a unit that nobody knows, the first frame is taken to look about 2 m ahead.
+    first = readings_in(_first_depth(capture)) / reading.steps
+    unit = reading.metres_per_unit or _USUAL_DEPTH / float(np.median(first[first > 0]))
+    frames, voxels = capture.frames, VoxelMap(unit)
     photographs, step = [], -(-len(frames) // _MOST_PHOTOGRAPHS)
     for number, (rgb, pose) in enumerate(zip(_colours(capture), reading.poses, strict=True)):
         depth, intrinsics = _view(frames[number], reading.steps, size_of(rgb))
         if rgb is not None and number % step == 0:
             photographs.append(photograph(rgb, depth, intrinsics, pose))
-        _posed(rgb, depth, intrinsics, pose, capture.to_colour).fuse_into(voxels)
+        _posed(rgb, depth * unit, intrinsics, pose, capture.to_colour).fuse_into(voxels)
     return fused_scan(voxels), tuple(photographs)
 
 
