@@ -1,6 +1,6 @@
 """Load scans as people saved them, and hold up and the answers against each folder's truth.json.
 
-.venv/bin/python benchmarks/own_scans.py DATA/own-scans [--open-vocabulary]
+.venv/bin/python benchmarks/own_scans.py DATA/own-scans [--open-vocabulary] [--open-models]
 """
 
 import json
@@ -14,7 +14,7 @@ import pruneground
 UP_WITHIN, UNIT_WITHIN, NEAR = 10.0, 0.2, 0.5  # degrees, a share, and metres from the centre
 
 
-def measure(folder: Path, open_vocabulary: bool) -> tuple[bool, list[bool]]:
+def measure(folder: Path, options: dict) -> tuple[bool, list[bool]]:
     """Return whether up and the unit are right, and whether each answer is."""
     truth, camera = json.loads((folder / "truth.json").read_bytes()), {}
     if "depth_file" in truth:
@@ -24,7 +24,7 @@ def measure(folder: Path, open_vocabulary: bool) -> tuple[bool, list[bool]]:
             "intrinsics": [stated[key] for key in ("fx", "fy", "cx", "cy")],
             "depth_scale": stated["depth_units_per_metre"],
         }
-    scene = pruneground.load(folder / truth["file"], open_vocabulary=open_vocabulary, **camera)
+    scene = pruneground.load(folder / truth["file"], **options, **camera)
     frame, unit = scene.prepared.frame, truth["metres_per_unit"]
     tilt = np.degrees(np.arccos(min(frame.up @ truth["up"] / np.linalg.norm(truth["up"]), 1)))
     print(f"{folder.name}: up {tilt:.1f} degrees off, unit {frame.metres_per_unit / unit:.2f}x")
@@ -37,9 +37,9 @@ def measure(folder: Path, open_vocabulary: bool) -> tuple[bool, list[bool]]:
     return tilt <= UP_WITHIN and abs(frame.metres_per_unit / unit - 1) <= UNIT_WITHIN, right
 
 
-def main(root: Path, open_vocabulary: bool) -> int:
+def main(root: Path, options: dict) -> int:
     folders = sorted(path.parent for path in root.glob("*/truth.json"))
-    ups, answers = zip(*(measure(folder, open_vocabulary) for folder in folders), strict=True)
+    ups, answers = zip(*(measure(folder, options) for folder in folders), strict=True)
     right = np.concatenate(answers)
     print(f"Right: {sum(ups)} of {len(ups)} frames, and {right.sum()} of {len(right)} answers")
     return not all(ups) or right.mean() < 0.5
@@ -48,4 +48,6 @@ def main(root: Path, open_vocabulary: bool) -> int:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    sys.exit(int(main(Path(sys.argv[1]), "--open-vocabulary" in sys.argv)))
+    options = {"open_vocabulary": "--open-vocabulary" in sys.argv}
+    options["models"] = "open" if "--open-models" in sys.argv else None
+    sys.exit(int(main(Path(sys.argv[1]), options)))

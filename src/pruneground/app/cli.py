@@ -3,6 +3,8 @@
 import io
 import os
 import sys
+from collections import defaultdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,9 +12,10 @@ import typer
 import pruneground
 from pruneground.app import terminal
 from pruneground.app.commands import answering, batch, experiments, learning, serving
-from pruneground.app.options import FAILURE
-from pruneground.base.errors import one_line
+from pruneground.app.options import FAILURE, flag
+from pruneground.base.errors import InputError, one_line
 from pruneground.base.garbage import collect_less
+from pruneground.base.models import NAMES, OPEN_SET, SHIPPED, Models
 
 app = typer.Typer(
     add_completion=False,
@@ -27,15 +30,35 @@ for commands in (answering, serving, batch, learning, experiments):
 @app.callback(invoke_without_command=True)
 def _start(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version, and the models' terms.")
+    ] = False,
+    models: flag("models") = None,  # type: ignore[valid-type]
 ) -> None:
     """Find the object that a sentence means in a 3D scan of a room.
 
     Exit status: 0 found, 1 not found, 2 bad input or a failure.
     """
-    if version or context.invoked_subcommand is None:
-        print(pruneground.__version__ if version else context.get_help())
-        raise typer.Exit
+    if version:
+        print(pruneground.__version__)
+        _remark_on_terms(Models.at(models))
+    elif context.invoked_subcommand is None:
+        print(context.get_help())
+    elif models:
+        raise InputError(f"put --models after `{context.invoked_subcommand}`")
+    else:
+        return
+    raise typer.Exit
+
+
+def _remark_on_terms(models: Models) -> None:
+    places = {SHIPPED: "the default set", OPEN_SET: "the open set"}
+    groups = defaultdict(list)
+    for name in NAMES:
+        folder = models.path(name).parent
+        groups[models.terms_of(name), places.get(folder, folder)].append(Path(name).stem)
+    for (terms, place), names in groups.items():
+        terminal.remark(f"Terms: {terms}, for {', '.join(names)}, from {place}")
 
 
 def main() -> None:

@@ -63,8 +63,8 @@ def _from_flags(options: dict[str, Any]) -> dict[str, Any]:
             options["viewpoint"] = [float(part) for part in viewpoint.split(",")]
         except ValueError as error:
             raise InputError(f"a viewpoint is X,Y,Z or X,Y,Z,HEADING, not {viewpoint!r}") from error
-    if options.get("models"):  # workers on a cluster start in another folder
-        options["models"] = options["models"].absolute()
+    if options.get("models") not in (None, "open"):  # workers on a cluster start in another folder
+        options["models"] = Path(options["models"]).absolute()
     return options | {
         name: None for name in ("pruner", "reformulator") if options.get(name) == "none"
     }

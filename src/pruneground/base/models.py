@@ -7,6 +7,7 @@ import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,12 @@ from pruneground.base.errors import InputError
 from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
+OPEN_SET = SHIPPED / "open"
+NAMES = (
+    *("encoder.onnx", "parser.onnx", "scorer.onnx", "namer.onnx", "segmenter.onnx", "judge.onnx"),
+    *("aligner.onnx", "sight.npz", "glossary.npz"),
+)
+_SHARED = "encoder.onnx"  # by both sets: a part of MiniLM as it was published
 _THREADED = ("segmenter", "judge")
 PREOPTIMISED = ("scorer",)  # when saved, since that takes longer than a cached answer does
 # What earlier versions lack.
@@ -24,6 +31,13 @@ _NEEDED = {
     "segmenter": {"votes"},
     "judge": {"votes"},
 }
+
+
+class Terms(StrEnum):
+    """What a model may be used for, given the material that it learned from."""
+
+    OPEN = "open"
+    NON_COMMERCIAL = "non-commercial"
 
 
 class Network:
@@ -68,22 +82,48 @@ class Network:
 
 @dataclass(frozen=True)
 class Models:
-    """The models in a folder. Those that the folder lacks come from the package."""
+    """The models in a folder. Those that it lacks come from the package's set on the same terms.
+
+    Attributes:
+        terms: Those of the folder, if its models are not to tell.
+    """
 
     folder: Path = SHIPPED
+    terms: Terms | None = None
 
     @staticmethod
     @cache
     def at(folder: str | Path | None = None) -> Models:
         """Return a shared instance, so that each model is loaded once in a process."""
-        if folder is None:
-            return Models()
-        if not any(Path(folder, path.name).is_file() for path in SHIPPED.iterdir()):
+        if folder is None or folder == "open":
+            return Models(SHIPPED if folder is None else OPEN_SET)
+        if not any(Path(folder, name).is_file() for name in NAMES):
             raise InputError(f"{folder} holds no models; `pruneground train` writes such a folder")
         return Models(Path(folder).resolve())
 
     def path(self, name: str) -> Path:
-        return self.folder / name if (self.folder / name).exists() else SHIPPED / name
+        if (self.folder / name).exists():
+            return self.folder / name
+        is_open = name != _SHARED and self._own_terms == Terms.OPEN
+        return (OPEN_SET if is_open else SHIPPED) / name
+
+    def terms_of(self, name: str) -> Terms:
+        """Return the terms that a model carries. One that carries none may derive from ScanNet."""
+        if name.endswith(".onnx"):
+            stated = self.network(name.removesuffix(".onnx")).metadata.get("terms")
+        else:
+            import numpy as np
+
+            with np.load(self.path(name)) as arrays:
+                stated = str(arrays.get("terms"))
+        return Terms.OPEN if stated == Terms.OPEN else Terms.NON_COMMERCIAL
+
+    @cached_property
+    def _own_terms(self) -> Terms:
+        if self.terms:
+            return self.terms
+        own = (self.terms_of(name) for name in NAMES if (self.folder / name).exists())
+        return Terms.NON_COMMERCIAL if Terms.NON_COMMERCIAL in own else Terms.OPEN
 
     @cached_property
     def perception_version(self) -> str:

@@ -36,7 +36,9 @@ class Kinds:
     def is_rare(self, thing: Mention, layout: Layout) -> bool:
         """Whether it names a household thing that the models were not taught to recognise."""
         lexicon = self.lexicon
-        is_unlearned = not (thing.kinds or lexicon.share(thing.name) or lexicon.is_vague(thing.name))
+        is_unlearned = not (
+            thing.kinds or lexicon.share(thing.name) or lexicon.is_vague(thing.name)
+        )
         return is_unlearned and not self._of_labels(layout, thing).any()
 
     def of_the_unnamed(self, layout: Layout) -> Floats:

@@ -26,6 +26,7 @@ _OF_STAGES = (
     *("pruner", "reformulator", "safeguards", "open_vocabulary"),
     *("vlm_views", "vlm_depth", "vlm_margin", "vlm_rewrite"),
 )
+_MODELS = "The models that a company may use, or those that `train` wrote to a folder."
 _URL = "Send the views to this OpenAI-compatible server. Its key is PRUNEGROUND_VLM_KEY."
 _REWRITE = "Restate and add what is seen, only restate, or restate with no images."
 _VIEWPOINT = "Where you stand, and your heading in degrees anticlockwise from +x."
@@ -59,9 +60,7 @@ class SceneOptions(VlmOptions, total=False):
     robot_radius: Annotated[
         float, Option(ROBOT_RADIUS, float, "METRES", "Of the robot that a goal has room for.")
     ]
-    models: Annotated[
-        str | Path | None, Option(None, Path, "FOLDER", "Use the models that `train` wrote here.")
-    ]
+    models: Annotated[str | Path | None, Option(None, str, "open|FOLDER", _MODELS)]
     pruner: Annotated[
         "Pruner | StageName | None",
         Option("auto", StageName, None, "auto is the VLM, if one is named and does not ground."),

@@ -23,7 +23,8 @@ class Stamps:
 
     def __init__(self, models: str | Path | None) -> None:
         self._of_path, self._beside = cache(self._path), cache(self._companions)
-        self._shared = [version("pruneground"), self._of_path(str(models)) if models else None]
+        of_models = self._of_path(str(models)) if models not in (None, "open") else models
+        self._shared = [version("pruneground"), of_models]
 
     def of(self, row: Row) -> object:
         """Return JSON values that differ once one of a row's files does."""

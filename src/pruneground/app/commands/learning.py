@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -99,7 +100,13 @@ def evaluate(
 
 @app.command()
 def train(
-    data: DataPath,
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="Labelled scans and sentences, saved maps, or `open` to generate rooms.",
+        ),
+    ],
     output: Annotated[
         Path,
         typer.Option(
@@ -111,15 +118,38 @@ def train(
     ] = None,
     length: Length = 1.0,
     fold: Fold = None,
+    start: Annotated[
+        Literal["open"] | None, typer.Option(help="Train the open detector further.")
+    ] = None,
+    non_commercial: Annotated[
+        bool, typer.Option("--non-commercial", help="Let the default models fill in for the rest.")
+    ] = False,
+    furniture: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Sweet Home 3D's libraries, for generated rooms.")
+    ] = Path("/usr/share/sweethome3d/furniture"),
 ) -> None:
-    """Train the built-in models on a data folder's train split."""
-    from pruneground.research.training import train_models
+    """Train the built-in models on a data folder's train split, on maps or on generated rooms."""
+    from pruneground.base.models import Terms
+    from pruneground.research.training import terms_of, train_models
+    from pruneground.research.training.homes import generated_homes
+    from pruneground.research.training.maps import maps_in, with_homes
+    from pruneground.research.training.run import Run
 
-    opened = open_data(data, fold)
+    with needing("train", "training"):  # now, and not after the rooms are made
+        import_module("pruneground.research.training.fitting")
     with terminal.progress_bar(log=True) as progress:
-        names = only or set(Model) - {Model.SIGHT}
-        train_models(opened, output, names, length, progress)
-    terminal.say(f"Use these models with --models {output}")
+        run, names = Run(output, length, progress, is_continued=bool(start)), set(Model)
+        if data == "open":
+            opened = open_data(generated_homes(furniture, run), fold)
+            run = replace(run, is_simulated=True)
+        elif maps := maps_in(Path(data)):
+            opened, names = open_data(with_homes(maps, run), fold), {Model.PERCEPTION}
+            run = replace(run, is_continued=True)
+        else:
+            opened, names = open_data(Path(data), fold), names - {Model.SIGHT}
+        terms = Terms.NON_COMMERCIAL if non_commercial else terms_of(opened)
+        train_models(opened, replace(run, terms=terms), only or names)
+    terminal.say(f"Use these models with --models {'./open' if str(output) == 'open' else output}")
 
 
 @app.command("train-grounder")

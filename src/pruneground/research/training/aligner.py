@@ -29,7 +29,7 @@ STEPS = 9000
 _BATCHES, _EXAMPLES_PER_BATCH = 50, 400  # that are made and saved together
 _SCANS_PER_STEP = 32
 _UP_WEIGHT = 4
-_ROOM_POINTS = 70_000
+_ROOM_POINTS, _MANY_SCANS = 70_000, 100
 _NEAR_ENOUGH = np.cos(np.radians(6))
 
 
@@ -61,14 +61,21 @@ def train_aligner(data: Dataset, run: Run) -> None:
 
     fit("aligner", network, losses, run, steps=run.scaled(STEPS), rate=3e-3, decay=0.3)
     example = {"lengths": lengths[0].float(), "totals": totals[0].float()}
-    export(network, run.output / "aligner.onnx", example, {name: [0] for name in example})
+    export(
+        network,
+        run.output / "aligner.onnx",
+        example,
+        {name: [0] for name in example},
+        {"terms": run.terms},
+    )
 
 
 def _rooms(data: Dataset, run: Run) -> list[Floats]:
     """Return rooms that were scanned, furnished from their boxes, made of blocks, or generated."""
     random, scenes = np.random.default_rng(0), data.scenes("train")
     scans = (read_labelled(path)[0].xyz for path in data.scans("train").values())
-    rooms = [spread_sample(xyz, _ROOM_POINTS) for xyz in scans] * 3
+    rooms = [spread_sample(xyz, _ROOM_POINTS) for xyz in scans]
+    rooms *= 3 if len(rooms) < _MANY_SCANS else 1
     for path in data.scans("train", "shapes").values():
         scan, instances = read_labelled(path)
         rooms.append((scan if instances is None else even_out(scan, instances, random)[0]).xyz)

@@ -60,6 +60,18 @@ def with_decoy(
     return copy, row
 
 
+def misnamed(layout: Layout, share: float, random: np.random.Generator) -> Layout:
+    """Mistake a share of the things for others of about their size, and doubt them more."""
+    logs, chances = np.log(layout.sides + 0.1), layout.label_probabilities
+    unlike = lengths(logs[:, None] - logs) + 9 * (chances.argmax(1)[:, None] == chances.argmax(1))
+    others = (unlike - random.gumbel(0, 0.3, unlike.shape)).argmin(axis=1)
+    is_wrong = random.random(len(layout)) < share
+    own = np.where(is_wrong, np.exp(random.uniform(-4.5, -0.7, len(layout))), 1)[:, None]
+    scores = layout.scores * np.where(is_wrong, random.uniform(0.4, 1, len(layout)), 1)
+    mixed = own * chances + (1 - own) * chances[others]
+    return replace(layout, label_probabilities=mixed, scores=scores)
+
+
 def is_structure(layout: Layout) -> Mask:
     """Mark walls, floors and ceilings."""
     structural = np.array([name in STRUCTURE for name in layout.names])

@@ -11,7 +11,7 @@ from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.synthetic.furniture import KINDS
 
 OTHER = "object"
-_LEAST_EXAMPLES = 15
+LEAST_EXAMPLES = 15
 
 
 def common_labels(data: Dataset) -> list[str]:
@@ -21,7 +21,7 @@ def common_labels(data: Dataset) -> list[str]:
         for scene in data.scenes("train")
         for item in data.objects[scene]
     )
-    least = _LEAST_EXAMPLES if counts.total() > 5000 else 1
+    least = LEAST_EXAMPLES if counts.total() > 5000 else 1
     common = {label for label, count in counts.items() if count >= least}
     return [OTHER, *sorted((common | set(KINDS) | {"wall", "floor"}) - {OTHER})]
 

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pruneground.base.errors import InputError
-from pruneground.base.models import Models
 from pruneground.language.description import Parse
 from pruneground.language.lexicon import usual_name
 from pruneground.language.parser import Parser
@@ -21,7 +20,12 @@ from pruneground.language.words import noun_key
 from pruneground.research.evaluation.dataset import Dataset
 from pruneground.research.evaluation.records import room_of
 from pruneground.research.training.batches import Batches, fastest_device
-from pruneground.research.training.calibration import batch_of_one, calibrate, questions, unnamed_questions
+from pruneground.research.training.calibration import (
+    batch_of_one,
+    calibrate,
+    questions,
+    unnamed_questions,
+)
 from pruneground.research.training.examples import Example, Examples
 from pruneground.research.training.fitting import export, fit, half_precision, padded
 from pruneground.research.training.labels import common_labels
@@ -41,7 +45,7 @@ _VARYING = {"objects": [1], "kinds": [1], "fits": [1, 2], "heads": [1], "states"
 
 def train_language(data: Dataset, run: Run) -> None:
     """Write `scorer.onnx`."""
-    models, scenes = Models(run.output), data.scenes("train")
+    models, scenes = run.models, data.scenes("train")
     parser, observations = Parser(models), Observations(data, models, run)
     known = tuple(dict.fromkeys(usual_name(noun_key(label)) for label in common_labels(data)))
     rooms = sorted({*map(room_of, scenes)}, key=lambda room: zlib.crc32(room.encode()))
@@ -93,7 +97,7 @@ def train_language(data: Dataset, run: Run) -> None:
     network = Committee([*map(member, range(_MEMBERS if run.length >= 0.5 else 1))]).eval()
     run.progress("Calibrating the scorer", 0)
     asked: Iterator[tuple[Example, np.ndarray | None]] = islice(
-        questions(data, held_out, parser.lexicon, observations), run.scaled(_CALIBRATING)
+        questions(data, held_out, parser.lexicon, observations, run), run.scaled(_CALIBRATING)
     )
     unnamed = unnamed_questions(data, held_out, parser.lexicon, observations)
     asked = chain(asked, islice(unnamed, run.scaled(_CALIBRATING)))
@@ -103,7 +107,7 @@ def train_language(data: Dataset, run: Run) -> None:
         run.output / "scorer.onnx",
         batch_of_one(sample),
         _VARYING,
-        {"kinds": known, "calibration": weights},
+        {"kinds": known, "calibration": weights, "terms": run.terms},
     )
 
 

@@ -57,7 +57,9 @@ def train_namer(data: Dataset, run: Run) -> None:
 
     fit("namer", network, losses, run, steps=run.scaled(STEPS), rate=4e-3, decay=0.3)
     varying = {name: [0] for name in example}
-    export(network, run.output / "namer.onnx", example, varying, {"labels": labels})
+    export(
+        network, run.output / "namer.onnx", example, varying, {"labels": labels, "terms": run.terms}
+    )
 
 
 def _rooms(data: Dataset, labels: list[str]) -> dict[str, _Room]:

@@ -1,12 +1,13 @@
 """The recipe for the segmenter and the judge, which are trained together."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pruneground.base.models import OPEN_SET
+from pruneground.base.output import replacing
 from pruneground.geometry.scan import Scan
 from pruneground.perception.detection.patches import describe_patches, network_inputs, surface_of
 from pruneground.research.evaluation.dataset import Dataset
@@ -19,7 +20,8 @@ from pruneground.research.training.rooms.drawing import Rooms
 from pruneground.research.training.rooms.patched import patched
 from pruneground.research.training.run import Run
 
-STEPS = 21_000
+STEPS, _MORE_STEPS = 21_000, 1500
+_START = "detector.npz"  # the weights, to go on from
 _ROOMS_PER_STEP, _RATE = 2, 2e-3
 # Making a room takes longer than learning from it, so each is used several times.
 _USES, _KEPT = 5, 2000
@@ -28,9 +30,15 @@ _USES, _KEPT = 5, 2000
 def train_perception(data: Dataset, run: Run) -> None:
     """Write `segmenter.onnx` and `judge.onnx`."""
     rooms = Rooms(data, run)
-    labels = [*dict.fromkeys([*common_labels(data), *rooms.catalogue.labels])]
+    start = dict(np.load(OPEN_SET / _START)) if run.is_continued else {"labels": np.array([])}
+    known = start.pop("labels").tolist()
+    start.pop("terms", None)
+    labels = [*dict.fromkeys([*known, *common_labels(data), *rooms.catalogue.labels])]
     torch.manual_seed(0)
-    network, device, steps = Detecting(labels), fastest_device(), run.scaled(STEPS)
+    network, device = Detecting(labels), fastest_device()
+    for name, values in start.items():  # a new label keeps its random row
+        network.state_dict()[name][: len(values)] = torch.from_numpy(values)
+    steps, rate = (run.scaled(_MORE_STEPS), _RATE / 4) if start else (run.scaled(STEPS), _RATE)
 
     def new(number: int) -> dict[str, Any]:
         random = np.random.default_rng(number)
@@ -52,19 +60,23 @@ def train_perception(data: Dataset, run: Run) -> None:
         chosen = [kept[number] for number in [*fresh, *older][:_ROOMS_PER_STEP]]
         return network.losses(batched(chosen, int(random.integers(12))))
 
-    fit("segmenter", network, losses, run, steps=steps, rate=_RATE, decay=0.08, device=device)
-    export_perception(network, labels, run.output)
+    fit("segmenter", network, losses, run, steps=steps, rate=rate, decay=0.08, device=device)
+    export_perception(network, labels, run)
+    weights: dict[str, Any] = {k: own.half().numpy() for k, own in network.state_dict().items()}
+    with replacing(run.output / _START) as file:
+        np.savez(file, labels=labels, terms=run.terms, **weights)
 
 
 @torch.no_grad()
-def export_perception(network: Detecting, labels: list[str], folder: Path) -> None:
+def export_perception(network: Detecting, labels: list[str], run: Run) -> None:
+    folder, metadata = run.output, {"votes": 6, "terms": run.terms}
     patches, _ = describe_patches(surface_of(Scan(np.random.default_rng(0).random((999, 3)))))
     inputs = tensors(network_inputs(patches))
     varying = {name: [1 if name == "around" else 0] for name in inputs}
-    export(network.segmenter, folder / "segmenter.onnx", inputs, varying, {"votes": 6}, small=True)
+    export(network.segmenter, folder / "segmenter.onnx", inputs, varying, metadata, small=True)
     states, votes, _ = (own[None] for own in network.segmenter(**inputs))
     inputs = {"states": states, "corners": votes, "votes": votes, "areas": inputs["areas"][None]}
     inputs |= {"seeds": states[:, :5], "boxes": votes[:, :5], "hints": torch.zeros(1, 5).long()}
     inputs, varying = {k: v.clone() for k, v in inputs.items()}, {name: [1] for name in inputs}
-    metadata = {"labels": labels, "votes": 6}
+    metadata |= {"labels": labels}
     export(network.judge, folder / "judge.onnx", inputs, varying, metadata, small=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pruneground.base.errors import InputError
+from pruneground.base.models import Models, Terms
 from pruneground.base.output import replacing
 from pruneground.base.progress import Progress
 
@@ -17,11 +18,22 @@ class Run:
         output: The folder that receives the finished model.
         length: Scales the recipe's number of steps and examples.
         progress: Told of each step.
+        terms: What its models will carry. Only models on such terms fill in for those it lacks.
+        is_continued: Whether the detector starts from the open one.
+        is_simulated: Whether all its rooms are generated, so that real ones will be harder.
     """
 
     output: Path
     length: float
     progress: Progress
+    terms: Terms = Terms.NON_COMMERCIAL
+    is_continued: bool = False
+    is_simulated: bool = False
+
+    @property
+    def models(self) -> Models:
+        """Those trained so far, and the package's for the rest."""
+        return Models(self.output, self.terms)
 
     @property
     def work(self) -> Path:
@@ -33,6 +45,7 @@ class Run:
     def claim(self, data_fingerprint: str) -> None:
         """Make sure that what is resumed was started on the same data, at the same length."""
         record, settings = self.work / "run.json", {"data": data_fingerprint, "length": self.length}
+        settings |= {"terms": self.terms, "is_continued": self.is_continued}
         if record.exists() and json.loads(record.read_bytes()) != settings:
             raise InputError(
                 f"{self.output} holds a run with other data or other settings, or of an earlier"

@@ -1,7 +1,6 @@
 """Calibrate the open vocabulary on the true objects of the training scans."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from scipy.optimize import minimize
 
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError
-from pruneground.base.models import Models
 from pruneground.base.output import replacing
 from pruneground.formats.objects_json import ObjectList
 from pruneground.geometry.arrays import Floats, Ints, softmax
@@ -28,19 +26,20 @@ from pruneground.research.training.run import Run
 from pruneground.stages.builtin.embeddings import Embeddings
 
 ENCODER = "google/siglip-base-patch16-224"
-_ABSENT_REFUSED = 0.95
+_ABSENT_REFUSED, _MOST_ROOMS = 0.95, 24
 
 
 def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
     """Write `sight.npz` and `glossary.npz`. Vectors are kept in the cache, so a rerun resumes."""
     models, looks, labels = (
-        Models(run.output),
+        run.models,
         Embeddings(encoder, cache=Cache.chosen()),
         common_labels(data),
     )
     rooms, files = [], {room_of(scene): (scene, p) for scene, p in data.scans("train").items()}
-    for number, (scene, path) in enumerate(files.values()):
-        run.progress("Looking at objects", number / len(files))
+    chosen = [*files.values()][: run.scaled(_MOST_ROOMS)]
+    for number, (scene, path) in enumerate(chosen):
+        run.progress("Looking at objects", number / len(chosen))
         points, _ = read_labelled(path)
         (scan,) = prepare_scan(
             points, models, listed=ObjectList(data.objects[scene]), up="z", unit="m", one_room=True
@@ -76,18 +75,19 @@ def train_sight(data: Dataset, run: Run, encoder: str = ENCODER) -> None:
             fitted.odds(partial(_seen, own), len(own), vector, rivals).max() for own in lacking
         ]
     fitted = fitted._replace(threshold=float(np.quantile(false_alarms, _ABSENT_REFUSED)))
-    arrays: dict[str, Any] = fitted._asdict()
+    arrays: dict[str, Any] = fitted._asdict() | {"terms": run.terms}
     with replacing(run.output / "sight.npz") as file:
         np.savez(file, **arrays)
-    write_glossary(labels, looks, run.output / "glossary.npz")
+    write_glossary(labels, looks, run)
 
 
-def write_glossary(labels: list[str], looks: Embeddings, path: Path) -> None:
+def write_glossary(labels: list[str], looks: Embeddings, run: Run) -> None:
     """Encode the common labels and the everyday things, but not the words for groups of them."""
     common = {usual_name(noun_key(label)) for label in labels}
     names = sorted((common | (SYNONYMS.keys() - GROUPS.keys())) - {OTHER})
-    with replacing(path) as file:
-        np.savez(file, names=names, vectors=looks.of_phrases(names).astype(np.float16))
+    with replacing(run.output / "glossary.npz") as file:
+        vectors = looks.of_phrases(names).astype(np.float16)
+        np.savez(file, names=names, vectors=vectors, terms=run.terms)
 
 
 def _seen(sides: Floats, rows: Ints, rank: int) -> Floats:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pruneground.base.models import Terms
 from pruneground.language.tags import ASKINGS, RELATIONS, Role, Segment
 from pruneground.language.vocabulary import Vocabulary
 from pruneground.language.words import tokenize
@@ -66,13 +67,13 @@ def train_words(data: Dataset, run: Run) -> None:
     fit("parser", tagger, losses, run, steps=run.scaled(STEPS), rate=1e-3, paces=paces)
     example = {"pieces": torch.from_numpy(vocabulary.pieces(["a", "chair"])[0])[None]}
     metadata: dict[str, Any] = {"familiar": familiar, "kinds": kinds, "names": lexicon.names}
-    metadata |= {"confusions": lexicon.confusions, "shares": lexicon.shares}
+    metadata |= {"confusions": lexicon.confusions, "shares": lexicon.shares, "terms": run.terms}
     export(
         encoder,
         run.output / "encoder.onnx",
         example,
         {"pieces": [1]},
-        {"pieces": pieces},
+        {"pieces": pieces, "terms": Terms.OPEN},
         small=True,
     )
     example = {"states": encoder(example["pieces"])}

@@ -8,7 +8,6 @@ from pruneground.geometry.region import Region
 from pruneground.language.areas import kind_of_room
 from pruneground.language.description import EARLIER_NAME, SPEAKER_NAME, Description
 from pruneground.language.kinds import PLAUSIBLE
-from pruneground.language.relations import Relation
 from pruneground.language.synonyms import COLOURS, SHADES
 from pruneground.language.words import tokenize
 from pruneground.perception.prepared import PreparedScan
@@ -77,7 +76,9 @@ class BuiltinGrounder:
             if parse.is_part or not self._is_known(scan, parse.target_name):
                 query.ignored.append(parse.target.typed)
         elif parse.target.identifier is None and not query.kinds.any():
-            query.note(f"A {parse.target_name} cannot be recognised; this is what fits the other words.")
+            query.note(
+                f"A {parse.target_name} cannot be recognised; this is what fits the other words."
+            )
             query.ignored.append(parse.target.typed)
         for number in parse.anchors():
             anchor = parse.mentions[number]

@@ -9,10 +9,10 @@ from pruneground.geometry.arrays import Floats, Ints, Mask
 from pruneground.geometry.layout import Layout
 from pruneground.geometry.viewpoint import Viewpoint
 from pruneground.language.description import Mention, Parse
-from pruneground.language.tags import Intent
 from pruneground.language.kinds import PLAUSIBLE
 from pruneground.language.parser import Parser
 from pruneground.language.relations import Relation
+from pruneground.language.tags import Intent
 from pruneground.perception.prepared import Building, PreparedScan
 from pruneground.stages import conditions
 from pruneground.stages.builtin.calibrator import Calibrator, evidence, unconditioned
@@ -108,7 +108,7 @@ class Scorer:
             scores, found = meant * present * holds * _NEAREST_MISSES, False
         elif parse.wants_all:
             scores = of_the_kind * (fitting if parse.has_conditions else 1) * holds
-            found = present > 0.5 and scores.max() > 0.5
+            found = bool(present > 0.5 and scores.max() > 0.5)
         else:
             scores = meant * present * holds
             found = scores.sum() > 0.5
@@ -131,7 +131,9 @@ class Scorer:
     def _is_only_described(self, layout: Layout, parse: Parse) -> bool:
         """Whether one thing is sought that only its look and place can single out."""
         is_sought = parse.intent == Intent.FIND and not (parse.wants_all or parse.is_part)
-        return is_sought and parse.has_conditions and self.parser.kinds.is_rare(parse.target, layout)
+        return (
+            is_sought and parse.has_conditions and self.parser.kinds.is_rare(parse.target, layout)
+        )
 
     def _misses(self, layout: Layout, parse: Parse, fits: Floats) -> Floats:
         """Return stand-in fits for a target that nothing fits. Those of a part are its wholes'."""
