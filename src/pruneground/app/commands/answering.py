@@ -277,9 +277,10 @@ def info(scan: ScanPath, as_json: AsJson = False, *, source: dict[str, Any]) -> 
     """Describe a file as it was read, before any clean-up."""
     from pruneground.formats import summarise
     from pruneground.perception.live.live_map import SUFFIX
-    from pruneground.perception.live.stored import summarise_map
 
     if scan.suffix.lower() == SUFFIX:
+        from pruneground.perception.live.stored import summarise_map
+
         summary = summarise_map(pruneground.load(scan, **source).last_building)
     else:
         summary = summarise(scan, **source)

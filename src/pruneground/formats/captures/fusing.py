@@ -51,7 +51,8 @@ def fused(capture: Capture, depth_scale: float | None, poses: str | None) -> Sca
         return _view(frames[number], steps, colour_size).shrunk()
 
     reading = agreed_reading(capture, spelt, view, steps, depth_scale is not None, poses)
-    (scan, photographs), up = _joined(capture, reading), _up(capture, reading.poses)
+    unit = reading.metres_per_unit or _likely_unit(readings_in(first) / reading.steps)
+    (scan, photographs), up = _joined(capture, reading, unit), _up(capture, reading.poses)
     declared = Declared(up, reading.metres_per_unit, notes=(*notes, *reading.notes))
     return Scan(scan.xyz, scan.rgb, declared=declared, photographs=photographs)
 
@@ -63,11 +64,13 @@ def _first_depth(capture: Capture) -> NDArray[Any]:
     raise InputError("the depth images hold no readings")
 
 
-def _joined(capture: Capture, reading: Reading) -> tuple[Scan, tuple[Photograph, ...]]:
+def _likely_unit(depth: Floats) -> float:
+    """Return the metres in a unit that nobody knows, if this frame looks a usual way ahead."""
+    return _USUAL_DEPTH / float(np.median(depth[depth > 0]))
+
+
+def _joined(capture: Capture, reading: Reading, unit: float) -> tuple[Scan, tuple[Photograph, ...]]:
     """Return the surfaces as the last frames to see them left them, and some of the frames."""
-    # In a unit that nobody knows, the first frame is taken to look about 2 m ahead.
-    first = readings_in(_first_depth(capture)) / reading.steps
-    unit = reading.metres_per_unit or _USUAL_DEPTH / float(np.median(first[first > 0]))
     frames, voxels = capture.frames, VoxelMap(unit)
     photographs, step = [], -(-len(frames) // _MOST_PHOTOGRAPHS)
     for number, (rgb, pose) in enumerate(zip(_colours(capture), reading.poses, strict=True)):

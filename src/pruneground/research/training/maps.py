@@ -9,6 +9,7 @@ import numpy as np
 
 from pruneground.api import load
 from pruneground.base.errors import InputError
+from pruneground.formats.reading import read_bytes
 from pruneground.geometry.paint import UNPAINTED
 from pruneground.perception.live.live_map import SUFFIX
 from pruneground.perception.prepared import PreparedScan
@@ -16,7 +17,7 @@ from pruneground.research.evaluation.tables import SPLITS
 from pruneground.research.training.homes import homes
 from pruneground.research.training.homes.folder import object_rows, write_points, write_tables
 from pruneground.research.training.homes.scanning import Built, Scanned
-from pruneground.research.training.labels import LEAST_EXAMPLES
+from pruneground.research.training.labels import LEAST_EXAMPLES, OTHER
 from pruneground.research.training.rooms.things import Thing
 from pruneground.research.training.run import Run
 
@@ -32,12 +33,11 @@ def maps_in(path: Path) -> list[Path]:
 
 def with_homes(maps: Sequence[Path], run: Run) -> Path:
     """Return a folder in which the maps' rooms are about as many as the generated ones."""
-    # The open models detect anew what others did, so nothing of those is learned.
-    rooms = [own for path in maps for own in _labelled_rooms(path)]
-    if not rooms:
-        raise InputError("the maps hold no objects with points to learn from")
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in maps)).hexdigest()[:12]
+    digest = hashlib.sha256(b"".join(read_bytes(path) for path in maps)).hexdigest()[:12]
     if not ((root := run.work / f"maps-{digest}") / SPLITS).exists():
+        # The open models detect anew what others did, so nothing of those is learned.
+        if not (rooms := [own for path in maps for own in _labelled_rooms(path)]):
+            raise InputError("the maps hold no objects with points to learn from")
         scenes = homes(root, count := min(run.scaled(_HOMES), _HOMES), 1, run)
         copies = -(-count // len(rooms) // 2)
         for number, room in enumerate(rooms):
@@ -64,7 +64,7 @@ def _labelled(room: PreparedScan) -> Scanned:
     listed = sorted((own for own in room.objects if own.is_listed), key=lambda own: own.confidence)
     for number, item in enumerate(listed):
         owners[item.box.rows_within(xyz, 0.01) if item.rows is None else item.rows] = number
-    names = (_OWNER.sub("", item.label or "object").lower() for item in listed)
+    names = (_OWNER.sub("", item.label or OTHER).lower() for item in listed)
     rgb = np.full(xyz.shape, UNPAINTED) if points.rgb is None else points.rgb
     rows = room.room.rows_within(xyz, 0.05)
     things = [Built(Thing(name, xyz[:0])) for name in names]

@@ -8,8 +8,9 @@ from pruneground.base.errors import InputError
 from pruneground.base.output import replacing
 from pruneground.base.threads import in_parallel
 from pruneground.research.evaluation.tables import SPLITS
-from pruneground.research.training.homes.folder import Row, object_rows, write_points, write_tables
+from pruneground.research.training.homes.folder import object_rows, write_points, write_tables
 from pruneground.research.training.homes.scanning import scanned
+from pruneground.research.training.homes.speaking import Row
 from pruneground.research.training.rooms.catalogue import Catalogue
 from pruneground.research.training.run import Run
 

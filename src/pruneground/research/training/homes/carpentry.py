@@ -17,14 +17,14 @@ class Carpenter:
     """A shape stands on the origin and faces +y. Its maker has its name, with "_" for spaces."""
 
     def __init__(self, size: Floats, colour: Floats, spacing: float, design: int) -> None:
-        self._w, self._d, self._h = self._size = size
+        self._size = size
         self._colour, self._spacing = colour, spacing
         self._chooser, self._random = Random(design), np.random.default_rng(design)
         self._between, self._parts = self._chooser.uniform, list[Floats]()
         self._trim = self._chooser.choice([colour, _DARK, _METAL, np.array([0.45, 0.3, 0.18])])
 
     def made(self, shape: str, label: str) -> Thing:
-        getattr(self, "_" + shape.replace(" ", "_"))(self._w, self._d, self._h)
+        getattr(self, "_" + shape.replace(" ", "_"))(*self._size)
         points = np.concatenate(self._parts, dtype=np.float32)
         thing = Thing(label, points[:, :3], points[:, 3:])
         return thing.fitted(self._size * [0, 0, 0.5], self._size)

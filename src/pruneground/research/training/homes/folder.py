@@ -3,7 +3,6 @@
 import gzip
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +14,9 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.scan import Scan
 from pruneground.research.evaluation.tables import SPLITS
 from pruneground.research.training.homes.scanning import Scanned
-from pruneground.research.training.homes.speaking import spoken
+from pruneground.research.training.homes.speaking import Row, spoken
 
 _FEWEST_POINTS = 8
-
-type Row = dict[str, Any]
 
 
 def object_rows(scene: str, scan: Scanned) -> list[Row]:

@@ -71,7 +71,8 @@ def _table(name: str) -> dict[str, Any]:
 KINDS = {
     name: Kind(name, label=row.pop("label", name), **row) for name, row in _table("kinds").items()
 }
-ROOMS, _MIXES = _table("plans")["rooms"], _table("plans")["mixes"]
+_PLANS = _table("plans")
+ROOMS, _MIXES = _PLANS["rooms"], _PLANS["mixes"]
 
 
 def metres(ranges: str, random: Random) -> Floats:

@@ -16,7 +16,7 @@ from pruneground.language.synonyms import COLOURS
 from pruneground.research.training.homes.arranging import Arrangement, Item
 from pruneground.research.training.homes.carpentry import Carpenter
 from pruneground.research.training.rooms.catalogue import Catalogue
-from pruneground.research.training.rooms.things import Thing, sheet, waves
+from pruneground.research.training.rooms.things import Thing, gathered, sheet, waves
 
 _COLOURS = {
     "wood": "brown brown brown tan tan",
@@ -59,8 +59,7 @@ def scanned(seed: int, catalogue: Catalogue, spacing: float) -> Scanned:
         eyes += [eye + shift for eye in _eyes(room, chooser)]
         if (start := start + room.size[0] + 0.3) > 6:
             break
-    owners = np.repeat(np.arange(len(things)), [len(own.thing.xyz) for own in things])
-    xyz = np.concatenate([own.thing.xyz for own in things], dtype=np.float32)
+    xyz, owners = gathered([own.thing for own in things])
     rgb = np.concatenate([np.asarray(own.thing.rgb) for own in things], dtype=np.float32)
 
     low, voxel = xyz.min(axis=0) - 0.2, 1.4 * spacing
