@@ -33,7 +33,7 @@ def train_perception(data: Dataset, run: Run) -> None:
     start = dict(np.load(OPEN_SET / _START)) if run.is_continued else {"labels": np.array([])}
     known = start.pop("labels").tolist()
     start.pop("terms", None)
-    labels = [*dict.fromkeys([*known, *common_labels(data), *rooms.catalogue.labels])]
+    labels = [*dict.fromkeys([*known, *common_labels(data), *rooms.catalogue.labels, "ceiling"])]
     torch.manual_seed(0)
     network, device = Detecting(labels), fastest_device()
     for name, values in start.items():  # a new label keeps its random row

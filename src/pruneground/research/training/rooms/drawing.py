@@ -24,6 +24,7 @@ from pruneground.research.training.rooms.painting import Painter
 from pruneground.research.training.rooms.sensors import Capture
 from pruneground.research.training.rooms.stock import Stock, kind_of, labelled_files, real_rooms
 from pruneground.research.training.rooms.things import Thing, gathered, waves
+from pruneground.research.training.rooms.wear import worn
 from pruneground.research.training.run import Run
 
 # Only the generated rooms owe nothing to the data set.
@@ -69,7 +70,7 @@ class Rooms:
         counts = Counter(kind_of(thing.label) for thing in unseen)
         rare = [own for own in self._stock.pieces if counts[kind_of(own.label)] < _FEWEST_UNSEEN]
         self._unseen = Stock(unseen + rare)
-        self._painter = Painter(data)
+        self._painter, self._is_simulated = Painter(data), run.is_simulated
         self.catalogue = Catalogue(data.root / "furniture", run.work / "furniture.npz")
 
     def draw(self, random: np.random.Generator) -> Drawn:
@@ -77,6 +78,7 @@ class Rooms:
         things, is_whole = self._things(source, random)
         is_drawing = is_whole and sensor == "plain" and random.random() < 0.35
         things = self._painter.painted(things, random, swapped=0.8, flat=is_drawing)
+        things = worn(things, random) if self._is_simulated and not is_drawing else things
         labels, room = [*(thing.label for thing in things), ""], _capture(things)
         if sensor == "frame":
             aims = [own for own in things if own.label not in STRUCTURE and own.center[2] < 1.6]
@@ -101,7 +103,8 @@ class Rooms:
             replace(own, rgb=None) for own in furnisher.furnished(places_in(self._data, scene))
         ]
         things = Clutterer(self._unseen, self.catalogue, random, 0).cluttered(things, 0.7)
-        room = _capture(self._painter.painted(things, random, swapped=0, flat=False))
+        things = self._painter.painted(things, random, swapped=0, flat=False)
+        room = _capture(worn(things, random) if self._is_simulated else things)
         labels = [*(thing.label for thing in things), ""]
         return _lit(_flawed(room, labels, _pick(_SENSORS, random), random), random)
 
