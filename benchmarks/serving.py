@@ -26,6 +26,7 @@ from timing import seconds
 
 import pruneground
 from pruneground.app.saving import save_points
+from pruneground.app.viewer.cameras import Cameras
 from pruneground.app.viewer.server import PrivateServer
 from pruneground.app.viewer.stage import Stage
 from pruneground.formats import read_scan
@@ -123,9 +124,14 @@ def service(paths: list[Path], building: Path, scratch: Path) -> bool:
 def viewer(path: Path) -> None:
     """Time the viewer's own work. How fast a browser draws depends on its GPU."""
     scene, server, start = pruneground.load(path), PrivateServer(0), time.perf_counter()
-    stage = Stage(server, scene)
+    stage = Stage(server, Cameras(server), scene)
     opening, results = time.perf_counter() - start, [scene.ground(s) for s in SENTENCES]
-    each = seconds(lambda: [stage.show(r, r.meant) for r in results], 3) / len(results)
+
+    def show(result: pruneground.Result) -> None:
+        stage.show(result.meant, result.matches[0].anchors, result)
+        stage.look_at(result.meant or result.matches)
+
+    each = seconds(lambda: [*map(show, results)], 3) / len(results)
     print(
         f"Viewer, {scene.building.point_count:,} points:"
         f" {opening:.1f} s to open, {each * 1000:.0f} ms to show an answer"

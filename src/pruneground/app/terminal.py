@@ -99,11 +99,18 @@ def print_result(result: Result) -> None:
     if result.destination:
         say(f"  destination: {result.destination.description.target}")
         _print_matches_of(result.destination)
-    answers = [result, *filter(None, [result.destination])]
-    if ignored := dict.fromkeys(word for own in answers for word in own.ignored):
+    ignored, notes = remarks(result)
+    if ignored:
         say(f"  ignored: {' '.join(ignored)}")
-    for note in dict.fromkeys(note for own in answers for note in own.notes):
+    for note in notes:
         say(f"  note: {note}")
+
+
+def remarks(result: Result) -> tuple[list[str], list[str]]:
+    """Return the ignored words and the notes, with those of the destination."""
+    answers = [result, *filter(None, [result.destination])]
+    ignored = dict.fromkeys(word for own in answers for word in own.ignored)
+    return [*ignored], [*dict.fromkeys(note for own in answers for note in own.notes)]
 
 
 def _print_matches_of(result: Result) -> None:

@@ -16,10 +16,10 @@ _SAMPLE, _STEPS = 16, 36  # points of the object, and places along the line from
 
 
 class Sightlines:
-    """Knows which cells of a room hold something."""
+    """Knows which cells of a room hold something. A camera beyond its walls counts `outside`."""
 
-    def __init__(self, xyz: Floats, room: Box) -> None:
-        self._low, self._room = room.low - _CELL, room
+    def __init__(self, xyz: Floats, room: Box, outside: float = 0.6) -> None:
+        self._low, self._room, self._outside = room.low - _CELL, room, outside
         self._filled = np.zeros((room.size / _CELL).astype(int) + 3, bool)
         self._filled[self._cells(xyz[room.contains(xyz)])] = True
 
@@ -44,7 +44,7 @@ class Sightlines:
         is_own = box.contains(lines.reshape(-1, 3), 0.8 * _CELL).reshape(lines.shape[:3])
         seen = 1 - (self._filled[self._cells(lines)] & ~is_own).any(axis=2).mean(axis=1)
         is_inside = (np.abs(eyes - self._room.center) < self._room.size / 2)[:, :2].all(axis=1)
-        best = ((seen + 0.1) ** 3 * weights * np.where(is_inside, 1, 0.6)).argmax()
+        best = ((seen + 0.1) ** 3 * weights * np.where(is_inside, 1, self._outside)).argmax()
         spanned = radius / _FILLED / np.linalg.norm(eyes[best] - box.center)
         angle = float(np.clip(np.degrees(2 * np.arctan(spanned)), 25, 100))
         return Camera.looking_at(eyes[best], box.center, (side, side), angle), float(seen[best])

@@ -17,6 +17,7 @@ FINE = 2  # panels are drawn this much larger, then reduced, to smooth their edg
 GUTTER = 20  # pixels
 PAPER, INK = (255, 255, 255), (28, 30, 36)
 MATCH, ANCHOR, REGION = (0, 150, 70), (225, 110, 0), (30, 100, 230)
+DESTINATION = (150, 60, 200)
 
 
 def wrapped(text: str, width: int, lines: int) -> list[str]:

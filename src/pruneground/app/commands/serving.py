@@ -17,6 +17,8 @@ from pruneground.app.options import (
 from pruneground.base.errors import InputError, needing
 
 if TYPE_CHECKING:
+    from pruneground.base.options import FrameOptions
+    from pruneground.scene import Scene
     from pruneground.stages.options import SceneOptions
 
 app = typer.Typer()
@@ -42,16 +44,22 @@ def view(
 ) -> None:
     """Show a scan in your browser, and answer sentences as you type them."""
     with needing("viewer", "the viewer"):
+        from pruneground.app.viewer.files import Source
         from pruneground.app.viewer.panel import Panel
         from pruneground.app.viewer.server import PrivateServer
     from pruneground.research.synthetic.rooms import demo_room
 
-    with terminal.progress_bar() as progress:
-        progress("Opening the scan", 0)
-        opened = scan or demo_room().scan()[0]
-        scene = pruneground.load(opened, progress=progress, **source, **options)
+    viewpoint, options = options["viewpoint"], options | {"viewpoint": None}
+
+    def opened(frame: "FrameOptions") -> "Scene":
+        with terminal.progress_bar() as progress:
+            progress("Opening the scan", 0)
+            room, given = scan or demo_room().scan()[0], dict[str, Any](source | frame)
+            return pruneground.load(room, progress=progress, **given, **options)
+
     server, name = PrivateServer(port), scan.name if scan else "The demo room"
-    Panel(server, scene, name, options, as_typed=not needs_points(options))
+    panel = Panel(server, Source(name, opened), options, as_typed=not needs_points(options))
+    panel.stand_at(viewpoint)
     terminal.say(f"Open http://127.0.0.1:{server.get_port()} in your browser. Ctrl+C stops it.")
     with suppress(KeyboardInterrupt):
         while True:  # on Windows, Ctrl+C does not end a wait for a lock

@@ -16,7 +16,7 @@ from pruneground.stages.builtin.scorer import Scorer
 from pruneground.stages.protocols import Choice, Query
 
 MOST_CHOICES = 5
-_NO_VIEWPOINT = "The sentence depends on where you stand; give a viewpoint."
+NO_VIEWPOINT = "The sentence depends on where you stand; give a viewpoint."
 _COUNTED = 0.1  # the least score with which an object makes up a stated number
 
 
@@ -83,7 +83,7 @@ class BuiltinGrounder:
         for number in parse.anchors():
             anchor = parse.mentions[number]
             if anchor.name == SPEAKER_NAME:
-                why = "" if query.viewpoint else _NO_VIEWPOINT
+                why = "" if query.viewpoint else NO_VIEWPOINT
             elif anchor.name == EARLIER_NAME and anchor.identifier is None:
                 continue  # "it" is mostly the target itself
             elif number not in weighed(parse) and not anchor.measures:

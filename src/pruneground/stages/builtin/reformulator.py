@@ -1,13 +1,13 @@
 """The built-in reformulator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from pruneground.geometry.layout import lengths
-from pruneground.geometry.objects import STRUCTURE
+from pruneground.geometry.objects import STRUCTURE, SceneObject
 from pruneground.geometry.region import Region
 from pruneground.language.description import MOST_STATEMENTS, Description
 from pruneground.language.relations import Relation, holds
@@ -39,20 +39,27 @@ class BuiltinReformulator:
         ranking = query.ranking.within(inside)
         if query.parse.wants_all or not (len(ranking.rows) and (inside & query.plausible).any()):
             return stated
-        mentioned = {stated.target, *stated.anchors}
-        mentioned |= {
-            noun_key(scan.objects[row].label or "") for row in ranking.anchors[0].values()
-        }
-        room_left = min(_MOST_ADDED, max(MOST_STATEMENTS - len(stated.statements), 0))
-        seen = list(islice(_relations_seen(scan, region, ranking.rows[0], mentioned), room_left))
-        return replace(
-            stated,
-            anchors=(*stated.anchors, *(name for _, name in seen)),
-            statements=(
-                *stated.statements,
-                *(f"the {stated.target} is {relation.value} the {name}" for relation, name in seen),
-            ),
-        )
+        anchors = [scan.objects[row] for row in ranking.anchors[0].values()]
+        return with_relations_seen(stated, scan, region, ranking.rows[0], anchors)
+
+
+def with_relations_seen(
+    stated: Description,
+    scan: PreparedScan,
+    region: Region,
+    target: int,
+    anchors: Iterable[SceneObject],
+) -> Description:
+    """Add how the object in the row `target` stands to kinds that were not yet spoken of."""
+    mentioned = {stated.target, *stated.anchors, *(noun_key(own.label or "") for own in anchors)}
+    room_left = min(_MOST_ADDED, max(MOST_STATEMENTS - len(stated.statements), 0))
+    seen = list(islice(_relations_seen(scan, region, target, mentioned), room_left))
+    added = (f"the {stated.target} is {relation.value} the {name}" for relation, name in seen)
+    return replace(
+        stated,
+        anchors=(*stated.anchors, *(name for _, name in seen)),
+        statements=(*stated.statements, *added),
+    )
 
 
 def _relations_seen(

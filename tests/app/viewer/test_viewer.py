@@ -1,11 +1,10 @@
 import re
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -13,7 +12,6 @@ from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
 
 SENTENCE = "the chair closest to the window"
-QUIET = "--disable-quic --disable-background-networking --disable-component-update --disable-sync"
 
 
 @pytest.fixture(scope="module")
@@ -26,24 +24,13 @@ def address(running, living_room, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(address):
-    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(
-            executable_path=browser, args=[*QUIET.split(), "--enable-unsafe-swiftshader"]
-        )
-        page, requested = chromium.new_page(viewport={"width": 800, "height": 760}), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(address)
-        page.locator("#answer").wait_for()
-        expect.set_options(timeout=60_000)
+def page(browsing, address):
+    with browsing(address) as page:
         yield page
-        assert not [url for url in requested if not url.startswith((address, "blob:", "data:"))]
 
 
 def ask(page, sentence):
-    page.get_by_role("textbox").fill(sentence)
+    page.get_by_role("textbox").first.fill(sentence)
     expect(page.locator("#answer")).to_contain_text(sentence)
 
 
@@ -65,6 +52,14 @@ def test_an_alternative_can_be_chosen(page):
     first = page.locator("#answer").text_content()
     page.get_by_role("button", name="2. chair").click()
     expect(page.locator("#answer")).not_to_have_text(first)
+
+
+def test_a_sentence_typed_over_another_follows_its_answer(page):
+    ask(page, SENTENCE)
+    ask(page, "the chair cl")  # on the way to being deleted
+    ask(page, "the other one")
+    expect(page.locator("#answer")).to_contain_text(f"After “{SENTENCE}”")
+    expect(page.locator("#answer")).not_to_contain_text(re.compile(r"Centre 5\.7"))
 
 
 def test_markup_in_a_sentence_stays_text(page):
