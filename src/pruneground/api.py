@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from pruneground.answers.result import Goal, Match, Pruned, Result
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError, VlmError
-from pruneground.base.models import Models
+from pruneground.base.models import OF_LANGUAGE, Models
 from pruneground.base.options import FrameOptions, SourceOptions, only, without
 from pruneground.base.progress import Progress, silent
 from pruneground.formats.in_memory import is_geometry
@@ -79,6 +79,7 @@ def load(
     Raises:
         InputError: If a file cannot be used.
     """
+    Models.at(options.get("models")).preload(OF_LANGUAGE)
     if is_geometry(path) and options.get("objects") is None:
         return Scene.from_points(
             path,

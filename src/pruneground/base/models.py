@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
@@ -13,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from pruneground.base.errors import InputError
-from pruneground.base.threads import thread_count
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 OPEN_SET = SHIPPED / "open"
@@ -22,7 +23,8 @@ NAMES = (
     *("aligner.onnx", "sight.npz", "glossary.npz"),
 )
 _SHARED = "encoder.onnx"  # by both sets: a part of MiniLM as it was published
-_THREADED = ("segmenter", "judge")
+_OF_SCANS = ("segmenter", "judge")
+OF_LANGUAGE, OF_PERCEPTION = ("scorer", "encoder", "parser"), ("aligner", *_OF_SCANS, "namer")
 PREOPTIMISED = ("scorer",)  # when saved, since that takes longer than a cached answer does
 # What earlier versions lack.
 _NEEDED = {
@@ -31,6 +33,7 @@ _NEEDED = {
     "segmenter": {"votes"},
     "judge": {"votes"},
 }
+_LOADING: dict[Path, threading.Lock] = {}
 
 
 class Terms(StrEnum):
@@ -40,19 +43,23 @@ class Terms(StrEnum):
     NON_COMMERCIAL = "non-commercial"
 
 
+def _runtime() -> Any:
+    # ONNX Runtime's official builds report usage to their maker unless this is set first.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
 class Network:
     """An ONNX model, with the JSON values that were saved beside its weights."""
 
     def __init__(self, path: Path) -> None:
-        # ONNX Runtime's official builds report usage to their maker unless this is set first.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        options, threaded = onnxruntime.SessionOptions(), path.stem in _THREADED
-        options.intra_op_num_threads = min(thread_count(), 4) if threaded else 1
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        onnxruntime = _runtime()
+        # Its threads gain less than running several inputs at once does.
+        (options := onnxruntime.SessionOptions()).intra_op_num_threads = 1
         # The arena would keep the memory of the largest scan for as long as the process lives.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = not threaded
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = path.stem not in _OF_SCANS
         options.log_severity_level = 4
         if path.stem in PREOPTIMISED:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -131,6 +138,22 @@ class Models:
         paths = (self.path(f"{name}.onnx") for name in ("aligner", "segmenter", "judge", "namer"))
         return " ".join(f"{zlib.crc32(path.read_bytes()):x}" for path in paths)
 
-    @cache  # noqa: B019
+    def preload(self, names: Sequence[str]) -> None:
+        """Load networks on another core, while this one imports and reads."""
+
+        def load() -> None:
+            for name in names:
+                with suppress(InputError):  # it is raised again on use
+                    self.network(name)
+
+        _runtime()
+        threading.Thread(target=load).start()
+
     def network(self, name: str) -> Network:
-        return Network(self.path(f"{name}.onnx"))
+        path = self.path(f"{name}.onnx")
+        with _LOADING.setdefault(path, threading.Lock()):
+            return self._loaded(path)
+
+    @cache  # noqa: B019
+    def _loaded(self, path: Path) -> Network:
+        return Network(path)

@@ -29,6 +29,12 @@ def bounds(points: Floats) -> tuple[Floats, Floats]:
     return np.array([c.min() for c in points.T]), np.array([c.max() for c in points.T])
 
 
+def span_of(points: Floats) -> float:
+    """Return the longest side of the box around the points."""
+    low, high = bounds(points)
+    return float((high - low).max())
+
+
 def in_every_column(test: Callable[[Floats], Mask], points: Floats) -> Mask:
     """Mark the rows whose every value passes a test, without a large array in between."""
     passed = np.ones(len(points), bool)

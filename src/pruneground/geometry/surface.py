@@ -7,7 +7,7 @@ from numba import njit
 from scipy.spatial import cKDTree
 
 from pruneground.base.threads import thread_count
-from pruneground.geometry.arrays import Floats, Ints, group_means
+from pruneground.geometry.arrays import Floats, Ints, group_means, span_of
 from pruneground.geometry.planes import fit_plane
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.voxels import voxel_of_each
@@ -45,7 +45,7 @@ def thin(scan: Scan, voxel: float = VOXEL) -> Surface:
         xyz=xyz,
         rgb=rgb,
         # Exporters fill the colour fields of a colourless scan with one value.
-        has_colour=bool(np.ptp(rgb, axis=0).max() > 0.02),
+        has_colour=span_of(rgb) > 0.02,
         normals=normals,
         roughness=roughness,
         areas=np.pi * np.clip(distances[:, -1], voxel, 0.15) ** 2 / _NEIGHBOURS,

@@ -26,6 +26,7 @@ class _Entry(Struct):
     rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool, bool, Floor | None]]
     facts: tuple[tuple[str, ...], bool, int, tuple[tuple[int, int], ...]]
     references: dict[str, str]
+    extent: Box | None = None
 
 
 def entry_name(contents: Iterable[bytes], models: Models) -> str:
@@ -46,6 +47,7 @@ def _code_version() -> bytes:
 
 def packed(building: Building, references: References | None = None) -> bytes:
     """Return an entry, with the digests of the files that the scan refers to."""
+    points = building.rooms[0].file_points
     entry = _Entry(
         [
             (r.frame, r.room, r.objects, r.objects_are_given, r.is_as_detected, r.source.floor)
@@ -53,23 +55,27 @@ def packed(building: Building, references: References | None = None) -> bytes:
         ],
         (building.notes, building.is_one_view, building.point_count, building.doorways),
         references.digests() if references else {},
+        Box.around(points.xyz) if points else None,
     )
     return msgpack.encode(entry, enc_hook=_from_numpy)
 
 
 def unpacked(
     content: bytes,
-    load_points: Callable[[float], Scan | None],
+    load_points: Callable[[float, Box | None], Scan | None],
     references: References | None = None,
 ) -> Building | None:
-    """Return an entry, unless it is missing, damaged or stale. `load_points` is given the unit."""
+    """Return an entry, unless it is missing, damaged or stale.
+
+    `load_points` is given the unit, and the box around the points that were kept.
+    """
     try:
         entry = msgpack.decode(content, type=_Entry, dec_hook=_to_numpy)
     except MsgspecError:
         return None
     if references and references.digests([*entry.references]) != entry.references:
         return None
-    load = cache(lambda: load_points(entry.rooms[0][0].metres_per_unit))
+    load = cache(lambda: load_points(entry.rooms[0][0].metres_per_unit, entry.extent))
     rooms = (
         PreparedScan(frame, box, objects, Points(load, frame, box, floor), given, n, as_detected)
         for n, (frame, box, objects, given, as_detected, floor) in enumerate(entry.rooms)

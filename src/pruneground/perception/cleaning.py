@@ -21,8 +21,11 @@ _SLIVER = 1000  # a triangle's length over its width
 _FARTHEST = 1e15
 
 
-def cleaned(scan: Scan) -> tuple[Scan, tuple[str, ...]]:
-    """Leave out invalid, faint and stray points. Return the scan, and notes that count them."""
+def cleaned(scan: Scan, box: Box | None = None) -> tuple[Scan, tuple[str, ...]]:
+    """Leave out invalid and faint points, and strays: those outside `box`, if that is known.
+
+    Return the scan, and notes that count them.
+    """
     valid = in_every_column(lambda column: np.abs(column) < _FARTHEST, scan.xyz)
     if not valid.any():
         raise InputError("the scan holds no points with finite coordinates")
@@ -30,7 +33,8 @@ def cleaned(scan: Scan) -> tuple[Scan, tuple[str, ...]]:
     solid = solid if solid.sum() > len(scan) / 20 else valid
     is_mesh = _is_mesh(scan)
     _check_not_degrees(_sample(scan, _CHECKED, solid))
-    box = bulk(even_sample(scan, _SAMPLE, solid) if is_mesh else _sample(scan, _SAMPLE, solid))
+    if box is None:
+        box = bulk(even_sample(scan, _SAMPLE, solid) if is_mesh else _sample(scan, _SAMPLE, solid))
     kept = solid.copy()
     for column, low, high in zip(scan.xyz.T, box.low, box.high, strict=True):
         slack = 1e-9 * max(abs(low), abs(high))

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from pruneground.base.caching import Cache
 from pruneground.base.errors import InputError
-from pruneground.base.models import Models
+from pruneground.base.models import OF_PERCEPTION, Models
 from pruneground.base.options import CameraOptions, FrameOptions, SourceOptions, only
 from pruneground.base.progress import Progress
 from pruneground.formats import is_object_list, open_scan, read_objects
 from pruneground.formats.objects_json import parse_objects
 from pruneground.formats.reading import naming, read_bytes
+from pruneground.geometry.box import Box
 from pruneground.geometry.scan import Scan
 from pruneground.perception import cache
 from pruneground.perception.alignment.overrides import unit_from, up_from
@@ -50,12 +51,13 @@ def prepare_file(
         cache.entry_name([*file.contents, boxes, repr(settings).encode()], models) if store else ""
     )
 
-    def points(metres_per_unit: float) -> Scan:
-        return filled(cleaned(file.parse())[0], metres_per_unit)
+    def points(metres_per_unit: float, within: Box | None) -> Scan:
+        return filled(cleaned(file.parse(), within)[0], metres_per_unit)
 
     if store and (found := cache.unpacked(store.read(entry), points, file.references)):
         return found
     progress("Reading the scan", 0.0)
+    models.preload(OF_PERCEPTION)
     # Its imports are slow, and a cached scene never needs them.
     from pruneground.perception.preparing import prepare_scan
 

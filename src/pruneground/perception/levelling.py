@@ -7,7 +7,7 @@ import numpy as np
 
 from pruneground.base.models import Models
 from pruneground.base.options import FrameOptions
-from pruneground.geometry.arrays import Floats, spread_sample
+from pruneground.geometry.arrays import Floats, span_of, spread_sample
 from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
 from pruneground.geometry.objects import STRUCTURE
@@ -55,7 +55,7 @@ def _belief_given_furniture(sample: Floats, pose: Pose, models: Models) -> float
     """Revise a pose's belief by how many kinds of furniture the detector is sure of in it."""
     xyz = spread_sample(few_rooms(sample, pose, fewest=0), _SAMPLE)
     sureness: dict[str | None, float] = defaultdict(float)
-    if len(xyz) > _FEWEST_POINTS and np.ptp(xyz, axis=0).max() * pose.metres_per_unit < MAX_SPAN:
+    if len(xyz) > _FEWEST_POINTS and span_of(xyz) * pose.metres_per_unit < MAX_SPAN:
         for item in BuiltinDetector(models).detect(Scan(squared(_level(pose), xyz).to_room(xyz))):
             sureness[item.label] += (item.score * max(item.label_probabilities.values())) ** 3
     variety = sum(min(own, _EACH_KIND) for kind, own in sureness.items() if kind not in _ANY_SIZE)

@@ -19,6 +19,7 @@ from pruneground.app.options import (
     with_source_options,
 )
 from pruneground.base.errors import InputError
+from pruneground.base.models import OF_LANGUAGE, Models
 
 if TYPE_CHECKING:
     from pruneground.scene import Scene
@@ -70,6 +71,7 @@ def ground(
 
     With several sentences, pictures and exports are numbered: OUT-1.png, OUT-2.png.
     """
+    Models.at(options["models"]).preload(OF_LANGUAGE)
     from pruneground.app import saving
     from pruneground.formats.sentences import read_sentences
     from pruneground.language.words import check_sentence
@@ -142,6 +144,7 @@ def prune(
     options: "SceneOptions",
 ) -> None:
     """Print the region that a sentence is about, for another grounder."""
+    Models.at(options["models"]).preload(OF_LANGUAGE)
     from pruneground.app import saving
     from pruneground.language.words import check_sentence
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pruneground.base.models import Models
-from pruneground.geometry.arrays import Floats, softmax, spread_sample
+from pruneground.geometry.arrays import Floats, softmax, span_of, spread_sample
 from pruneground.geometry.frame import axes_around
 from pruneground.geometry.scan import Declared
 from pruneground.perception.alignment.overrides import UNITS
@@ -69,7 +69,7 @@ def plausible_poses(
     if close.flatness.mean() < _FOG:
         return unjudged
     poses.append(Pose(stated, unit or declared.metres_per_unit or 1, _AS_STATED))
-    poses = _rivals(poses, declared, float(np.ptp(sample, axis=0).max()), up is None, unit is None)
+    poses = _rivals(poses, declared, span_of(sample), up is None, unit is None)
     if up is not None:
         return poses
     return [pose._replace(up=_levelled(pose, close, sample, declared)) for pose in poses]
@@ -117,14 +117,12 @@ def _judged(
     ups = candidate_ups(scan) if up is None else up[None]
     lengths, totals, heights = map(np.array, zip(*(profile(scan, way) for way in ups), strict=True))
     (logits,) = models.network("aligner")({"lengths": lengths, "totals": totals})
-    poses, span = [], np.ptp(scan.xyz, axis=0).max() * scan.unit
+    poses, span = [], span_of(scan.xyz) * scan.unit
     for way, own, height in zip(ups, logits.astype(float), heights, strict=True):
         belief = np.logaddexp.reduce(own) + _up_prior(way, declared)
         units = _units(softmax(own), LOG_HEIGHTS - np.log(height * scan.unit), declared, unit)
         for metres, chance in units.items():
-            poses.append(
-                Pose(way, metres, belief + np.log(chance) - _oversize(float(span) * metres))
-            )
+            poses.append(Pose(way, metres, belief + np.log(chance) - _oversize(span * metres)))
     return sorted(poses, key=lambda pose: -pose.belief)[:_MOST_POSES]
 
 
@@ -177,7 +175,7 @@ def _units(
 
 def _unit_by_span(sample: Floats, declared: Declared) -> float:
     """Return the likeliest unit in which too few points to judge would fit into a building."""
-    span = np.ptp(sample, axis=0).max()
+    span = span_of(sample)
     return next(
         (m for m in (declared.metres_per_unit or 1, *UNITS.values()) if span * m < 5 * _LARGE), 1
     )
@@ -186,7 +184,7 @@ def _unit_by_span(sample: Floats, declared: Declared) -> float:
 def few_rooms(sample: Floats, pose: Pose, fewest: int = 10 * _FEWEST_POINTS) -> Floats:
     """Return the points of a few rooms in the middle of a building, and all of a smaller scan."""
     plan = (sample - sample[0]) @ axes_around(pose.up)[:, :2] * pose.metres_per_unit
-    if np.ptp(plan, axis=0).max() < 2 * _WINDOW:
+    if span_of(plan) < 2 * _WINDOW:
         return sample
     middle = plan[np.abs(plan - np.median(plan, axis=0)).max(axis=1).argmin()]
     inside = np.abs(plan - middle).max(axis=1) < _WINDOW / 2
@@ -197,7 +195,7 @@ def _levelled(pose: Pose, close: Sketch, sample: Floats, declared: Declared) -> 
     """Return the file's axis if that is as good as up, else the best fit to the whole scan."""
     up, xyz = refined(pose.up, close), (sample - sample[0]) * pose.metres_per_unit
     axis = np.where(np.abs(up) == np.abs(up).max(), np.sign(up), 0)
-    if (span := np.ptp(xyz, axis=0).max()) > _WINDOW and not declared.is_one_view:
+    if (span := span_of(xyz)) > _WINDOW and not declared.is_one_view:
         up = flattest_up(xyz, up, axis if up @ axis > np.cos(3 * _LEVEL_ENOUGH) else up)
     tilt = np.arccos(np.minimum(up @ axis, 1))
     is_level = tilt < np.clip(_LEVEL_WITHIN / span, np.radians(0.4), _LEVEL_ENOUGH)

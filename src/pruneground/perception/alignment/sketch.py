@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pruneground.geometry.arrays import Floats, group_means, spread_sample
+from pruneground.geometry.arrays import Floats, group_means, span_of, spread_sample
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.surface import VOXEL, thin
 from pruneground.geometry.voxels import voxel_of_each
@@ -39,7 +39,7 @@ def sketch(points: Floats) -> Sketch:
     """Thin points that do not all coincide, and fit planes to them."""
     xyz = spread_sample(points, _SAMPLE)
     xyz = xyz - np.median(xyz, axis=0)
-    voxel = float(np.ptp(points[:: len(points) // _SAMPLE + 1], axis=0).max()) / 60
+    voxel = span_of(points[:: len(points) // _SAMPLE + 1]) / 60
     for _ in range(2):
         occupied = voxel_of_each(xyz, voxel).max() + 1
         voxel *= np.clip(np.sqrt(occupied / min(_VOXELS, len(xyz) / 2)), 0.25, 4)

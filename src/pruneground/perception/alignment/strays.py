@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, Ints, bounds
+from pruneground.geometry.arrays import Floats, Ints, bounds, span_of
 from pruneground.geometry.box import Box
 
 _CELLS_ACROSS = 12
@@ -29,7 +29,7 @@ def largest_part(sample: Floats) -> Floats:
     """Return one cluster's points if the clusters are far apart, and otherwise all the points."""
     cluster = _clusters(sample)[0]
     part = sample[cluster == np.bincount(cluster).argmax()]
-    is_apart = np.ptp(part, axis=0).max() < np.ptp(sample, axis=0).max() / 5
+    is_apart = span_of(part) < span_of(sample) / 5
     return part if is_apart and len(part) > _ROOM_SHARE * len(sample) else sample
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pruneground.geometry.arrays import Floats, spread_sample
+from pruneground.geometry.arrays import Floats, span_of, spread_sample
 from pruneground.geometry.box import turn_about_z
 from pruneground.geometry.frame import Frame, axes_around
 
@@ -34,7 +34,7 @@ def flattest_up(xyz: Floats, up: Floats, rival: Floats) -> Floats:
     Over a building, this is far more exact than the normals of a few rooms. Points are in metres.
     """
     xyz = spread_sample(xyz, _SAMPLE)
-    span, nudges = np.ptp(xyz, axis=0).max(), np.mgrid[-2:3, -2:3].reshape(2, -1).T
+    span, nudges = span_of(xyz), np.mgrid[-2:3, -2:3].reshape(2, -1).T
     for step in np.radians(2) / 2 ** np.arange(7):
         ways = up + step * nudges @ axes_around(up)[:, :2].T
         ways /= np.linalg.norm(ways, axis=1, keepdims=True)

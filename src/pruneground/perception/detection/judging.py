@@ -1,12 +1,13 @@
 """Run the networks on a scan's patches, and ask them about boxes."""
 
-from functools import cached_property
-from itertools import cycle
+from functools import cached_property, partial
+from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
 
 from pruneground.base.models import Models
+from pruneground.base.threads import CORES, in_parallel
 from pruneground.geometry.arrays import Floats, Ints, group_rows, sigmoid
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.surface import VOXEL
@@ -22,6 +23,7 @@ SEEDED, GIVEN = HINTS = range(2)  # where a box comes from: a patch's vote, or t
 _TURNS = np.zeros((4, 3, 3), np.float32)
 _TURNS[:, :2, :2] = [[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[1, 0], [0, -1]], [[0, -1], [-1, 0]]]
 _TURNS[:, 2, 2] = 1
+_RUNNING = Semaphore(min(CORES, 8))  # tiles are read in parallel too, and each run takes memory
 
 
 class Verdicts(NamedTuple):
@@ -49,22 +51,28 @@ class Reading:
     def __init__(self, scan: Scan, models: Models, voxel: float = VOXEL) -> None:
         self._judge, self.surface = models.network("judge"), surface_of(scan, voxel)
         self.patches, self._patch_of_voxel = describe_patches(self.surface)
-        self._looks = [_look(self.patches, number, models) for number in range(len(_TURNS))]
+        self._looks = in_parallel(partial(_look, self.patches, models), range(len(_TURNS)))
         self.votes = np.mean([_turned(own.votes, own.turn.T) for own in self._looks], axis=0)
         self.merits = sigmoid(np.mean([own.merits for own in self._looks], axis=0))
 
     def of_seeds(self, seeds: Ints) -> Verdicts:
         """Judge the boxes that some patches vote for. For speed, each turn gets half of them."""
-        halves = cycle([seeds[::2], seeds[1::2]] if len(seeds) > 1 else [seeds])
-        each = [
-            self._verdicts(look, look.states[own], self.votes[own], np.full(len(own), SEEDED))
-            for look, own in zip(self._looks, halves, strict=False)
-        ]
+        halves = [seeds[::2], seeds[1::2]] if len(seeds) > 1 else [seeds]
+
+        def judged(number: int) -> Verdicts:
+            look, own = self._looks[number], halves[number % len(halves)]
+            return self._verdicts(
+                look, look.states[own], self.votes[own], np.full(len(own), SEEDED)
+            )
+
+        each = in_parallel(judged, range(len(_TURNS)))
         return Verdicts._make(map(np.concatenate, zip(*each, strict=True)))
 
     def of_boxes(self, corners: Floats, hints: Ints) -> Verdicts:
         seeds = np.zeros((len(corners), self._looks[0].states.shape[1]), np.float32)
-        each = [self._verdicts(own, seeds, corners.astype("f4"), hints) for own in self._looks]
+        each = in_parallel(
+            lambda own: self._verdicts(own, seeds, corners.astype("f4"), hints), self._looks
+        )
         return Verdicts._make(np.mean(column, axis=0) for column in zip(*each, strict=True))
 
     def rows_of(self, patches: Ints) -> Ints:
@@ -80,11 +88,12 @@ class Reading:
         inputs = {"states": look.states, "votes": look.votes, "areas": self.patches.areas}
         inputs |= {"corners": look.corners, "hints": hints.astype(np.int64)}
         inputs |= {"seeds": seeds, "boxes": _turned(boxes, look.turn)}
-        masks, boxes, qualities, labels = self._judge({k: v[None] for k, v in inputs.items()})
+        with _RUNNING:
+            masks, boxes, qualities, labels = self._judge({k: v[None] for k, v in inputs.items()})
         return Verdicts(masks[0], _turned(boxes[0], look.turn.T), sigmoid(qualities[0]), labels[0])
 
 
-def _look(patches: Patches, number: int, models: Models) -> _Look:
+def _look(patches: Patches, models: Models, number: int) -> _Look:
     turn = _TURNS[number]
     corners = _turned(np.c_[patches.low, patches.high], turn)
     turned = patches._replace(
@@ -94,7 +103,10 @@ def _look(patches: Patches, number: int, models: Models) -> _Look:
         spreads=turn.T @ patches.spreads @ turn,
         facings=turn.T @ patches.facings @ turn,
     )
-    return _Look(turn, corners, *models.network("segmenter")(network_inputs(turned, 7 * number)))
+    with _RUNNING:
+        return _Look(
+            turn, corners, *models.network("segmenter")(network_inputs(turned, 7 * number))
+        )
 
 
 def _turned(corners: Floats, turn: Floats) -> Floats:

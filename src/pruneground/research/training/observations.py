@@ -155,7 +155,7 @@ class Observations:
             file.write(cache.packed(building))
 
     def _observation(self, scene: str, path: Path) -> Observation:
-        if (building := cache.unpacked(path.read_bytes(), lambda unit: None)) is None:
+        if (building := cache.unpacked(path.read_bytes(), lambda *_: None)) is None:
             raise InputError(f"{path} is damaged; delete it")
         (prepared,) = building.rooms
         true, boxes = (
