@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from speed import SENTENCES, command
-from timing import seconds
+from timing import once
 
 import pruneground
 from pruneground import Box, Scan
@@ -56,36 +56,39 @@ def generated_floor(*, walls: bool) -> Scan:
     return Scan(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def per_sentence(scene: pruneground.Scene) -> float:
-    return seconds(lambda: [scene.ground(s) for s in ONE_ANSWER], 9) / len(ONE_ANSWER)
+def slowdown(scene: pruneground.Scene, room: pruneground.Scene) -> float:
+    """Return a sentence's time against that in one room. The two take turns."""
+
+    def timed(own: pruneground.Scene) -> float:
+        return once(lambda: [own.ground(sentence) for sentence in ONE_ANSWER])
+
+    return float(np.median([timed(scene) / timed(room) for _ in range(21)]))
 
 
-def growth(scan: Scan) -> tuple[bool, float]:
-    """Return whether preparing grows no faster than the area, and a sentence's time in one room."""
-    costs, sentences = [], []
-    for count in (1, 1, 10, 100):  # the first warms up
+def growth(scan: Scan, room: pruneground.Scene) -> bool:
+    """Return whether preparing grows no faster than the area, and a sentence stays quick."""
+    costs, ratios = [], []
+    for count in (1, 10, 100):
         building, _ = side_by_side([scan] * count, 10)
         start = time.perf_counter()
         scene = pruneground.Scene.from_points(building.xyz, building.rgb)
         costs.append((time.perf_counter() - start) / count)
-        sentences.append(per_sentence(scene))
-        if len(costs) > 1:
-            print(
-                f"{count:3} copies, {len(scene.building.rooms):3} rooms:"
-                f" {costs[-1] * count:5.1f} s, {costs[-1] / costs[1]:.2f}x per area;"
-                f" a sentence {sentences[-1] * 1000:.1f} ms, {sentences[-1] / sentences[1]:.2f}x",
-                flush=True,
-            )
-    is_linear = max(costs[2:]) <= GROWTH * costs[1] and costs[3] <= GROWTH * costs[2]
-    return is_linear and sentences[3] <= SENTENCE_LIMIT * sentences[1], sentences[1]
+        ratios.append(slowdown(scene, room))
+        print(
+            f"{count:3} copies, {len(scene.building.rooms):3} rooms: {costs[-1] * count:5.1f} s,"
+            f" {costs[-1] / costs[0]:.2f}x per area; a sentence {ratios[-1]:.2f}x",
+            flush=True,
+        )
+    is_linear = max(costs[1:]) <= GROWTH * costs[0] and costs[2] <= GROWTH * costs[1]
+    return is_linear and ratios[2] <= SENTENCE_LIMIT
 
 
-def large_floor(walls: bool, one_room: float, scratch: Path) -> bool:
+def large_floor(walls: bool, room: pruneground.Scene, scratch: Path) -> bool:
     save_points(generated_floor(walls=walls), path := scratch / "floor.ply")
     elapsed, peak = command("ground", path, "the chair")
     cached, _ = command("ground", path, "the chair")
     scene = pruneground.load(path)
-    ratio = per_sentence(scene) / one_room
+    ratio = slowdown(scene, room)
     print(
         f"30 million points, {len(scene.building.rooms)} rooms: {elapsed:.0f} s, {peak:.0f} MB,"
         f" cached {cached:.1f} s; a sentence {ratio:.2f}x",
@@ -122,9 +125,10 @@ def accuracy(data: Dataset) -> None:
 def main(data: Dataset, scratch: Path) -> int:
     os.environ["PRUNEGROUND_CACHE"] = str(scratch)
     accuracy(data)
-    passed, one_room = growth(read_scan(data.root / "scans" / "val" / "scene0050_00.ply"))
+    scan = read_scan(data.root / "scans" / "val" / "scene0050_00.ply")
+    passed = growth(scan, room := pruneground.Scene.from_points(scan.xyz, scan.rgb))
     for walls in (True, False):
-        passed &= large_floor(walls, one_room, scratch)
+        passed &= large_floor(walls, room, scratch)
     print("Within the limits" if passed else "Over the limits")
     return not passed
 

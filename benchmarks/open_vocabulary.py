@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import measure_yardstick, seconds
+from timing import seconds
 
 import pruneground
 from pruneground.research.synthetic.rooms import demo_room
@@ -44,15 +44,13 @@ def cushions_told_apart() -> tuple[int, int]:
 def main(path: Path) -> int:
     right, asked = cushions_told_apart()
     print(f"Striped and plain cushions told apart: {right} of {asked}")
-    yardstick = measure_yardstick(path)
-    print(f"Y = {yardstick:.3f} s")
     plain, scene = pruneground.load(path), pruneground.load(path, open_vocabulary=True)
     for sentence in ("the black chair", "the piano", "the giraffe", "the umbrella"):
         start = time.perf_counter()
         result = scene.ground(sentence)
         elapsed = time.perf_counter() - start
         answer = [(m.label, round(m.score, 2), m.aabb.center.round(1)) for m in result.meant]
-        print(f"  {sentence:18}{elapsed:6.2f} s {elapsed / yardstick:6.1f} Y  {answer}")
+        print(f"  {sentence:18}{elapsed:6.2f} s  {answer}")
     again, without = (seconds(lambda s=s: s.ground("the black chair")) for s in (scene, plain))
     print(f"  asked again {again * 1000:.1f} ms, {again / without:.1f} times as long as without")
     return right < 0.85 * asked or again > REPEAT_LIMIT * without

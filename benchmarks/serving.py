@@ -53,14 +53,14 @@ def overhead(client: httpx2.Client, path: Path) -> bool:
         [seconds(lambda s=s: ask(client, room, s)), seconds(lambda s=s: scene.ground(s).to_dict())]
         for s in SENTENCES * 5
     ]
-    over_http, in_process = np.mean(pairs, axis=0)
+    over_http, in_process = np.median(pairs, axis=0)
     print(
         f"HTTP, {scene.building.point_count:,} points:"
         f" {drawing * 1000:.0f} ms for a picture, {over_http * 1000:.1f} ms for a sentence"
         f" against {in_process * 1000:.1f} ms in process"
     )
     client.delete(room)
-    return over_http - in_process <= OVERHEAD
+    return np.median(np.subtract(*np.transpose(pairs))) <= OVERHEAD
 
 
 def stall(client: httpx2.Client, room: str, building: Path) -> bool:
@@ -146,12 +146,13 @@ def batch(paths: list[Path], scratch: Path) -> bool:
         os.sched_setaffinity(0, sorted(cores)[:count])
         times.append(command("batch", table, PRUNEGROUND_CACHE=str(scratch / f"{run}"))[0])
     os.sched_setaffinity(0, cores)
-    one, two = np.median(np.reshape(times, (-1, 2)), axis=0)
+    pairs = np.reshape(times, (-1, 2))
+    (one, two), gain = np.median(pairs, axis=0), np.median(pairs[:, 0] / pairs[:, 1])
     print(
         f"Batch, {len(rows)} rows in {len(paths)} new scans: {one:.1f} s on one core,"
-        f" {two:.1f} s on two, {one / two:.2f}x"
+        f" {two:.1f} s on two, {gain:.2f}x"
     )
-    return one / two >= BATCH_GAIN
+    return gain >= BATCH_GAIN
 
 
 def main(paths: list[Path], scratch: Path) -> int:

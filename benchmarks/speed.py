@@ -1,36 +1,45 @@
 """Time PruneGround against a yardstick measured in the same run, and check the limits.
 
-    .venv/bin/python benchmarks/speed.py DATA/scans/val/scene0050_00.ply [OTHER.ply ...]
+    .venv/bin/python benchmarks/speed.py DATA [OTHER.ply ...]
 
-Y is the time SciPy takes, on one thread, to build a KD-tree of the first scan's points and find
-each one's 10 nearest neighbours. The limits apply to that scan. Needs Linux or macOS.
+The limits apply to scene0050_00, which also sets the yardstick. Other scans are timed too, and
+so are ten copies of the last. Needs Linux or macOS.
 """
 
 import compileall
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import measure_yardstick, seconds
+from timing import Timing, Yardstick, once
 
 import pruneground
 from pruneground.app.saving import save_points
 from pruneground.formats import read_scan
 from pruneground.geometry.objects import SMALL
+from pruneground.research.evaluation.dataset import Dataset
 
+SCENE = "scene0050_00"
 LIMITS = {  # in Y
-    "prepare": 4.0,
-    "one more sentence": 1 / 20,
+    "prepare": 3,
+    "a sentence": 1 / 30,
     "a new second look": 1 / 2,
-    "command, cached": 2.0,
+    "command, new scan": 5,
+    "command, cached": 1.5,
+    "command, cached, picture": 3,
     "--help": 0.5,
-    "first demo, compiling": 60.0,
+    "first demo, compiling": 25,
+    "a floor of 200 by 200 m": 40,
 }
 MEMORY_LIMIT = 1000  # MB
+VAST = "v 0 0 0\nv 200 0 0\nv 200 200 0\nv 0 200 0\nv 0 0 3\nv 0 200 3\nf 1 2 3 4\nf 1 4 6 5\n"
 SENTENCES = (
     "the chair",
     "the chair closest to the door",
@@ -48,27 +57,69 @@ LAUNCHER = (
 )
 
 
-def command(
-    *arguments: object, repeats: int = 1, cwd: Path | None = None, **environment: str
-) -> tuple[float, float]:
-    """Return the median seconds and peak MB of a whole command."""
-    line = [
-        sys.executable,
-        "-c",
-        LAUNCHER,
-        sys.executable,
-        "-m",
-        "pruneground",
-        *map(str, arguments),
-    ]
-    runs = [
-        subprocess.check_output(line, cwd=cwd, env=os.environ | environment).split()
-        for _ in range(repeats)
-    ]
-    status, elapsed, peak = np.array(runs, float).T
-    if not np.isin(status, (0, 1)).all():
+def command(*arguments: object, cwd: Path | None = None, **environment: str) -> tuple[float, float]:
+    """Return the seconds and the peak MB of a whole command."""
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "pruneground"]
+    report = subprocess.check_output(
+        [*line, *map(str, arguments)], cwd=cwd, env=os.environ | environment
+    )
+    status, elapsed, peak = map(float, report.split())
+    if status not in (0, 1):
         sys.exit(f"pruneground {arguments} failed")
-    return float(np.median(elapsed)), peak.max() * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return elapsed, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+class Bench:
+    """Times tasks in `rounds`. Each comes with its name, and a command with its peak MB."""
+
+    def __init__(self, yardstick: Yardstick, scratch: Path, rounds: int) -> None:
+        self._yardstick, self._scratch, self._rounds = yardstick, scratch, rounds
+
+    def of_a_scan(
+        self, path: Path, sentences: Sequence[str]
+    ) -> Iterator[tuple[str, Timing, float]]:
+        scene, ground = pruneground.load(path), ("ground", path, SENTENCES[1])
+        result = scene.ground(SENTENCES[1])
+        timed = partial(self._yardstick.of, rounds=self._rounds)
+        yield "prepare", timed(lambda: pruneground.load(path, cache=False)), 0
+        for task, answer in (("a sentence", scene.ground), ("a region", scene.prune)):
+            (median := partial(median_time, answer, sentences))()
+            yield task, self._yardstick.beside(median, self._rounds), 0
+        yield "a new second look", self._yardstick.beside(partial(second_look, scene), 3), 0
+        yield "a picture", timed(lambda: scene.picture(result)), 0
+        yield "command, new scan", *self._command(*ground, emptied="PRUNEGROUND_CACHE")
+        yield "command, cached", *self._command(*ground, rounds=2 * self._rounds - 1)
+        yield "command, cached, picture", *self._command(*ground, "--picture", "out.png")
+        yield "command, cached, export", *self._command(*ground, "--export", "out.ply", rounds=3)
+
+    def of_no_scan(self) -> Iterator[tuple[str, Timing, float]]:
+        (self._scratch / "vast.obj").write_text(VAST)
+        vast = ("ground", "vast.obj", "the chair")
+        yield "--help", *self._command("--help")
+        yield "first demo, compiling", *self._command("demo", emptied="NUMBA_CACHE_DIR", rounds=3)
+        yield (
+            "a floor of 200 by 200 m",
+            *self._command(*vast, emptied="PRUNEGROUND_CACHE", rounds=1),
+        )
+
+    def _command(
+        self, *arguments: object, emptied: str = "", rounds: int = 0
+    ) -> tuple[Timing, float]:
+        """A command starts from an empty cache of scans if any cache is to be `emptied`."""
+        peaks = []
+
+        def run() -> float:
+            folder = tempfile.mkdtemp(dir=self._scratch)
+            empty = dict.fromkeys([emptied, "PRUNEGROUND_CACHE"] * bool(emptied), folder)
+            elapsed, peak = command(*arguments, cwd=self._scratch, **empty)
+            peaks.append(peak)
+            return elapsed
+
+        return self._yardstick.beside(run, rounds or self._rounds), max(peaks)
+
+
+def median_time(answer: Callable[[str], object], sentences: Sequence[str]) -> float:
+    return statistics.median(once(partial(answer, own)) for own in sentences)
 
 
 def second_look(scene: pruneground.Scene) -> float:
@@ -83,30 +134,6 @@ def second_look(scene: pruneground.Scene) -> float:
     return float(np.median(times)) if times else np.nan
 
 
-def measure(path: Path, scratch: Path) -> dict[str, tuple[float, float | None]]:
-    """Return seconds for each task, with peak MB for those that are whole commands."""
-    scene = pruneground.load(path, cache=False)
-    result = scene.ground(SENTENCES[1])
-    ground = ("ground", path, SENTENCES[1])
-    return {
-        "prepare": (seconds(lambda: pruneground.load(path, cache=False), 3), None),
-        "one more sentence": (
-            seconds(lambda: [scene.ground(s) for s in SENTENCES], 21) / len(SENTENCES),
-            None,
-        ),
-        "one more region": (
-            seconds(lambda: [scene.prune(s) for s in SENTENCES]) / len(SENTENCES),
-            None,
-        ),
-        "a new second look": (second_look(scene), None),
-        "one more picture": (seconds(lambda: scene.picture(result), 3), None),
-        "command, new scan": command(*ground),
-        "command, cached": command(*ground, repeats=5),
-        "command, cached, picture": command(*ground, "--picture", scratch / "out.png"),
-        "command, cached, export": command(*ground, "--export", scratch / "out.ply", repeats=3),
-    }
-
-
 def ten_rooms(path: Path, scratch: Path) -> Path:
     """Write ten copies of a scan side by side."""
     scan = read_scan(path)
@@ -117,30 +144,29 @@ def ten_rooms(path: Path, scratch: Path) -> Path:
     return scratch / "ten copies.ply"
 
 
-def main(paths: list[Path], scratch: Path) -> int:
+def show(tasks: Iterable[tuple[str, Timing, float]]) -> list[str]:
+    """Print each task, and return those that are over a limit."""
+    missed = []
+    for task, timing, peak in tasks:
+        print(f"  {task:26}{timing}" + f", {peak:.0f} MB" * bool(peak), flush=True)
+        missed += [task] * (timing.in_y > LIMITS.get(task, np.inf) or peak > MEMORY_LIMIT)
+    return missed
+
+
+def main(data: Dataset, others: list[Path], scratch: Path) -> int:
     os.environ["PRUNEGROUND_CACHE"] = str(scratch)
     compileall.compile_dir(Path(pruneground.__file__).parent, quiet=1)  # as installing does
-    yardstick = measure_yardstick(paths[0])
-    print(f"Y = {yardstick:.3f} s on {os.cpu_count()} cores")
-
-    missed = []
-
-    def show(task: str, elapsed: float, peak: float | None, *, is_checked: bool = True) -> None:
-        memory = "" if peak is None else f"{peak:6.0f} MB"
-        print(
-            f"  {task:26}{elapsed * 1000:9.1f} ms {elapsed / yardstick:8.3f} Y {memory}", flush=True
-        )
-        too_slow = elapsed > LIMITS.get(task, np.inf) * yardstick
-        if is_checked and (too_slow or (peak or 0) > MEMORY_LIMIT):
-            missed.append(task)
-
-    for path in (*paths, ten_rooms(paths[-1], scratch)):
-        print(f"{path.name}: {len(read_scan(path)):,} points")
-        for task, (elapsed, peak) in measure(path, scratch).items():
-            show(task, elapsed, peak, is_checked=path == paths[0])
+    yardstick = Yardstick(path := data.scans("val")[SCENE].resolve())
+    real = [s.text for s in data.sentences("val") if (s.scene, s.dataset) == (SCENE, "scanrefer")]
+    bench = Bench(yardstick, scratch, 5)
+    print(SCENE)
+    missed = show(bench.of_a_scan(path, real))
     print("no scan")
-    show("--help", *command("--help", repeats=5))
-    show("first demo, compiling", *command("demo", cwd=scratch, NUMBA_CACHE_DIR=str(scratch)))
+    missed += show(bench.of_no_scan())
+    for other in [*others, ten_rooms(others[-1], scratch)] if others else ():
+        print(f"{other.name}: {len(read_scan(other)):,} points")
+        show(Bench(yardstick, scratch, 1).of_a_scan(other, real))
+    print(f"{yardstick} on {os.cpu_count()} cores")
     print(f"Over the limit: {', '.join(missed)}" if missed else "Within the limits")
     return bool(missed)
 
@@ -149,4 +175,5 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(main([Path(name).resolve() for name in sys.argv[1:]], Path(folder)))
+        scans = [Path(name).resolve() for name in sys.argv[2:]]
+        sys.exit(main(Dataset(Path(sys.argv[1])), scans, Path(folder)))

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from timing import measure_yardstick, seconds
+from timing import Yardstick, seconds
 
 import pruneground
 from pruneground.geometry.objects import STRUCTURE
@@ -77,34 +77,33 @@ def with_pyrender(
     return draw
 
 
-def measure(path: Path, yardstick: float) -> bool:
+def measure(path: Path, yardstick: Yardstick) -> bool:
     """Print a scan's times, and return whether they are within the limits."""
     scan = pruneground.load(path).prepared
     points, room = scan.points, scan.room
-    ours = seconds(lambda: Views(points, room).overview, 15)
-    print(f"{path.name}: {ours * 1000:.0f} ms, Y/{yardstick / ours:.1f}")
+    ours = yardstick.of(lambda: Views(points, room).overview, 5)
+    print(f"{path.name}: {ours}")
     things = [item for item in scan.objects if item.label not in STRUCTURE][:MOST_CANDIDATES]
     views, lineup = Views.of(scan), Lineup.of(scan)
-    first = seconds(lambda: Lineup(scan, views, CloseViews(scan, views)).images(things, None), 9)
-    again = seconds(lambda: lineup.images(things, None), 9)
-    print(
-        f"  {len(things)} candidates: {first * 1000:.0f} ms, {first / yardstick:.2f} Y;"
-        f" again, {again * 1000:.0f} ms"
+    first = yardstick.of(
+        lambda: Lineup(scan, views, CloseViews(scan, views)).images(things, None), 3
     )
-    is_quick = ours < LIMIT * yardstick and first < LINEUP_LIMIT * yardstick
+    again = seconds(lambda: lineup.images(things, None), 9)
+    print(f"  {len(things)} candidates: {first}; again, {again * 1000:.0f} ms")
+    is_quick = ours.in_y < LIMIT and first.in_y < LINEUP_LIMIT
     if points.faces is None:
         return is_quick
     peer, tuned = (seconds(with_pyrender(points, room, tuned)) for tuned in (False, True))
     for name, time in (("as the authors call it", peer), ("tuned", tuned)):
-        print(f"  pyrender, {name}: {time * 1000:.0f} ms, {time / ours:.1f} times as long")
-    return is_quick and ours <= PEER_LIMIT * peer
+        print(f"  pyrender, {name}: {time * 1000:.0f} ms, {time / ours.seconds:.1f} times as long")
+    return is_quick and ours.seconds <= PEER_LIMIT * peer
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    yardstick = measure_yardstick(Path(sys.argv[1]))
-    print(f"Y = {yardstick:.3f} s on {os.cpu_count()} cores")
+    yardstick = Yardstick(Path(sys.argv[1]))
     missed = [name for name in sys.argv[1:] if not measure(Path(name), yardstick)]
+    print(f"{yardstick} on {os.cpu_count()} cores")
     print(f"Over a limit: {', '.join(missed)}" if missed else "Within the limits")
     sys.exit(bool(missed))
