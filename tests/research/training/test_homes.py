@@ -7,14 +7,16 @@ from random import Random
 import numpy as np
 import pytest
 
+from pruneground.base.errors import InputError
 from pruneground.base.progress import silent
 from pruneground.geometry.box import shared_volume
 from pruneground.research.evaluation.dataset import Dataset, read_labelled
-from pruneground.research.training.homes import homes
+from pruneground.research.training.homes import generated_homes, homes
 from pruneground.research.training.homes.arranging import Arrangement
 from pruneground.research.training.homes.carpentry import Carpenter
 from pruneground.research.training.homes.folder import write_tables
 from pruneground.research.training.homes.kinds import KINDS, metres
+from pruneground.research.training.rooms.wear import worn
 from pruneground.research.training.run import Run
 
 
@@ -60,3 +62,21 @@ def test_the_folder_is_a_data_set_whose_boxes_hold_their_points(tmp_path):
     assert all(data.target(sentence).label != "wall" for sentence in data.sentences("train"))
     for item in data.objects[scene]:
         assert item.box.contains(scan.xyz[owners == item.id], 0.002).all()
+
+
+def test_a_folder_of_another_run_gets_no_rooms(tmp_path):
+    (tmp_path / "Any.sh3f").touch()
+    (run := Run(tmp_path / "models", 0.001, silent)).claim("other data")
+    with pytest.raises(InputError, match="train into a new folder"):
+        generated_homes(tmp_path, run)
+    assert [path.name for path in run.work.iterdir()] == ["run.json"]
+
+
+def test_worn_things_change_but_stay_in_their_places():
+    size, random = np.array([2, 0.9, 0.8]), np.random.default_rng(0)
+    couch = Carpenter(size, np.full(3, 0.5), 0.04, 0).made("sofa", "couch")
+    changed = [own for _ in range(20) for own in worn([couch], random)]
+    assert sum(len(own.xyz) < len(couch.xyz) for own in changed) > 2
+    for own in changed:
+        assert len(own.xyz) == len(own.rgb) > len(couch.xyz) / 2
+        assert (np.abs(own.xyz - couch.center) < size / 2 + 0.15).all()

@@ -7,7 +7,7 @@ from pruneground.base.models import Terms
 from pruneground.research.evaluation.dataset import Dataset, is_scannets
 from pruneground.research.training.run import Run
 
-_VERSION = 6  # of what a run keeps in its folder
+_VERSION = 7  # of what a run keeps in its folder
 _ON_SCANNET = ("scanrefer", "nr3d", "sr3d")
 
 

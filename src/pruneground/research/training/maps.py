@@ -35,6 +35,7 @@ def with_homes(maps: Sequence[Path], run: Run) -> Path:
     """Return a folder in which the maps' rooms are about as many as the generated ones."""
     digest = hashlib.sha256(b"".join(read_bytes(path) for path in maps)).hexdigest()[:12]
     if not ((root := run.work / f"maps-{digest}") / SPLITS).exists():
+        run.check_free_for()
         # The open models detect anew what others did, so nothing of those is learned.
         if not (rooms := [own for path in maps for own in _labelled_rooms(path)]):
             raise InputError("the maps hold no objects with points to learn from")

@@ -9,6 +9,8 @@ from pruneground.base.models import Models, Terms
 from pruneground.base.output import replacing
 from pruneground.base.progress import Progress
 
+_RECORD = "run.json"
+
 
 @dataclass(frozen=True)
 class Run:
@@ -44,15 +46,20 @@ class Run:
 
     def claim(self, data_fingerprint: str) -> None:
         """Make sure that what is resumed was started on the same data, at the same length."""
-        record, settings = self.work / "run.json", {"data": data_fingerprint, "length": self.length}
+        settings = {"data": data_fingerprint, "length": self.length}
         settings |= {"terms": self.terms, "is_continued": self.is_continued}
+        self.check_free_for(settings)
+        with replacing(self.work / _RECORD) as file:
+            file.write(json.dumps(settings).encode())
+
+    def check_free_for(self, settings: object = None) -> None:
+        """Refuse a folder that another run has claimed. New data has no settings yet."""
+        record = self.work / _RECORD
         if record.exists() and json.loads(record.read_bytes()) != settings:
             raise InputError(
                 f"{self.output} holds a run with other data or other settings, or of an earlier"
                 " version; train into a new folder"
             )
-        with replacing(record) as file:
-            file.write(json.dumps(settings).encode())
 
     def scaled(self, count: int) -> int:
         return max(2, round(count * self.length))

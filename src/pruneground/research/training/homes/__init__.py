@@ -27,6 +27,7 @@ def generated_homes(furniture: Path, run: Run) -> Path:
             " or name their folder with --furniture"
         )
     if not ((root := run.work / "homes") / SPLITS).exists():
+        run.check_free_for()
         (root / "furniture").mkdir(parents=True, exist_ok=True)
         for library in libraries:
             shutil.copyfile(library, root / "furniture" / library.name)
