@@ -136,6 +136,7 @@ def test_every_edge_of_the_box_shows_and_its_points_are_tinted(viewer, living_ro
     assert np.mean((green > blue) & (green > red)) > 0.7  # it is blue
     lines = viewer.drawn(f"/answer/{MATCH}").points
     pixels = viewer.pixels_of(viewer.frame.to_file(lines[:, 0] * 0.6 + lines[:, 1] * 0.4)) / 2
+    viewer.page.evaluate("window.isDrawn = true")
     scan.colors = np.zeros_like(scan.colors)
 
     def shows_every_edge():
@@ -146,7 +147,6 @@ def test_every_edge_of_the_box_shows_and_its_points_are_tinted(viewer, living_ro
             is_green[y - 3 : y + 4, x - 3 : x + 4].any() for x, y in pixels.astype(int)
         )
 
-    viewer.page.evaluate("window.isDrawn = true")
     viewer.until(shows_every_edge)
     viewer.page.evaluate("window.isDrawn = false")
 
