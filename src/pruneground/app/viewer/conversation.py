@@ -22,8 +22,8 @@ class Conversation:
     def note(self, result: Result, chosen: Sequence[Match]) -> None:
         """Keep what the page shows, unless it is for the stump of a sentence being deleted."""
         is_stump = self._latest and self._latest.query[:-1].startswith(result.query)
-        if chosen and not is_stump:
-            self._latest = replace(result, found=True, matches=tuple(chosen))
+        if result.found and not is_stump:
+            self._latest = replace(result, matches=tuple(chosen))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -71,7 +71,8 @@ def without_flags(message: str) -> str:
 def _asked_for(result: Result) -> str:
     """Return nothing for a need, a pronoun or a place, whose words are no name."""
     parse = result.parse
-    if parse.spot or parse.target.kinds or parse.is_unnamed or parse.why_nothing_is_meant():
+    is_no_name = parse.spot or parse.target.kinds or parse.is_unnamed or not parse.is_english
+    if is_no_name or parse.why_nothing_is_meant():
         return ""
     is_earlier = parse.passed_over or parse.target.identifier is not None
     return parse.target_name if is_earlier else parse.target.typed or parse.target_name

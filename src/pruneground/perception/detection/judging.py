@@ -1,13 +1,12 @@
 """Run the networks on a scan's patches, and ask them about boxes."""
 
 from functools import cached_property, partial
-from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
 
 from pruneground.base.models import Models
-from pruneground.base.threads import CORES, in_parallel
+from pruneground.base.threads import in_parallel
 from pruneground.geometry.arrays import Floats, Ints, group_rows, sigmoid
 from pruneground.geometry.scan import Scan
 from pruneground.geometry.surface import VOXEL
@@ -23,7 +22,6 @@ SEEDED, GIVEN = HINTS = range(2)  # where a box comes from: a patch's vote, or t
 _TURNS = np.zeros((4, 3, 3), np.float32)
 _TURNS[:, :2, :2] = [[[1, 0], [0, 1]], [[0, 1], [-1, 0]], [[1, 0], [0, -1]], [[0, -1], [-1, 0]]]
 _TURNS[:, 2, 2] = 1
-_RUNNING = Semaphore(min(CORES, 8))  # tiles are read in parallel too, and each run takes memory
 
 
 class Verdicts(NamedTuple):
@@ -88,8 +86,7 @@ class Reading:
         inputs = {"states": look.states, "votes": look.votes, "areas": self.patches.areas}
         inputs |= {"corners": look.corners, "hints": hints.astype(np.int64)}
         inputs |= {"seeds": seeds, "boxes": _turned(boxes, look.turn)}
-        with _RUNNING:
-            masks, boxes, qualities, labels = self._judge({k: v[None] for k, v in inputs.items()})
+        masks, boxes, qualities, labels = self._judge({k: v[None] for k, v in inputs.items()})
         return Verdicts(masks[0], _turned(boxes[0], look.turn.T), sigmoid(qualities[0]), labels[0])
 
 
@@ -103,10 +100,7 @@ def _look(patches: Patches, models: Models, number: int) -> _Look:
         spreads=turn.T @ patches.spreads @ turn,
         facings=turn.T @ patches.facings @ turn,
     )
-    with _RUNNING:
-        return _Look(
-            turn, corners, *models.network("segmenter")(network_inputs(turned, 7 * number))
-        )
+    return _Look(turn, corners, *models.network("segmenter")(network_inputs(turned, 7 * number)))
 
 
 def _turned(corners: Floats, turn: Floats) -> Floats:
