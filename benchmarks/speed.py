@@ -39,6 +39,7 @@ LIMITS = {  # in Y
     "a floor of 200 by 200 m": 40,
 }
 MEMORY_LIMIT = 1000  # MB
+# Eight lines that describe a vast floor, with a wall along one side.
 VAST = "v 0 0 0\nv 200 0 0\nv 200 200 0\nv 0 200 0\nv 0 0 3\nv 0 200 3\nf 1 2 3 4\nf 1 4 6 5\n"
 SENTENCES = (
     "the chair",

@@ -107,3 +107,12 @@ def test_the_graph_and_the_boxes_agree_with_the_objects(command, room_file, scen
         assert np.allclose(
             [corners.min(axis=0), corners.max(axis=0)], [match.box.low, match.box.high], atol=1e-4
         )
+
+
+def test_floors_far_apart_take_little_room_and_still_give_goals():
+    patch = np.c_[np.mgrid[0:3:0.03, 0:3:0.03].reshape(2, -1).T, np.zeros(10_000)]
+    xyz = np.r_[patch[:2000], patch + np.array([200, 200, 0])]
+    floor = Floor.of(xyz, Box.around(xyz))
+    assert floor.filled.size < 300**2
+    box = Box(np.array([201.5, 201, 0.3]), np.full(3, 0.6))
+    assert np.allclose(floor.stand_for(box, np.array([0, 1]), 0.25), [201.5, 201.8, 0], atol=0.06)

@@ -20,6 +20,7 @@ _BEST_GAP, _WIDEST_GAP = 0.25, 1.5  # metres from its rim to the object
 _FRONT_COST, _OFF_CENTER_COST = 0.5, 0.2
 _OWN = 0.07  # metres around a box, within which nothing is in the way
 _AT_ONCE, _STEPS = 16, 72
+_MARGIN = 50  # cells to each side of the points; more than a robot or a bent floor reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Floor:
 
     Attributes:
         origin: (2,) the least x and y.
+        columns: The number of each cell along x that is kept. Wide empty stretches are not.
+        rows: The same along y.
         filled: For each cell, a bit for each level that holds something.
         passable: A bit for each step of radius at which a robot gets there from the largest open
             part of the floor.
@@ -35,6 +38,8 @@ class Floor:
     """
 
     origin: Floats
+    columns: Ints
+    rows: Ints
     filled: Ints
     passable: Ints
     heights: Floats
@@ -43,12 +48,13 @@ class Floor:
     def of(cls, xyz: Floats, room: Box) -> Floor:
         from scipy import ndimage
 
-        origin, shape = room.low[:2] - 4 * CELL, (room.size[:2] / CELL).astype(int) + 9
-        filled, passable = np.zeros((2, *shape), np.uint32)
-        floor, xyz = (
-            cls(origin, filled, passable, np.zeros(shape, np.float32)),
-            xyz[xyz[:, 2] > -_STEP],
+        origin, xyz = room.low[:2] - 4 * CELL, xyz[xyz[:, 2] > -_STEP]
+        columns, rows = (
+            _lines_near((xyz[:, axis] - origin[axis]) / CELL, int(room.size[axis] / CELL) + 9)
+            for axis in range(2)
         )
+        filled, passable = np.zeros((2, *(shape := (len(columns), len(rows)))), np.uint32)
+        floor = cls(origin, columns, rows, filled, passable, np.zeros(shape, np.float32))
         x, y, levels = floor.cells(xyz)
         cells, lowest = x * shape[1] + y, np.full(shape, _HIGHEST, np.float32)
         np.bitwise_or.at(filled.ravel(), cells, np.uint32(1) << levels)
@@ -75,8 +81,10 @@ class Floor:
     def cells(self, xyz: Floats) -> tuple[Ints, Ints, Ints]:
         """Return each point's cell along x and y, and its level. Those beyond get the nearest."""
         x, y = (
-            ((xyz[..., axis] - self.origin[axis]) / CELL).clip(0, count - 1).astype(int)
-            for axis, count in enumerate(self.filled.shape)
+            kept.searchsorted(
+                ((xyz[..., axis] - self.origin[axis]) / CELL).clip(0, kept[-1]).astype(int)
+            )
+            for axis, kept in enumerate((self.columns, self.rows))
         )
         return x, y, (xyz[..., 2] / LEVEL).clip(0, LEVELS - 1).astype(np.uint32)
 
@@ -91,8 +99,8 @@ class Floor:
         farthest, bit = radius + _WIDEST_GAP, max(int(np.ceil(radius / RADIUS_STEP - 1e-6)) - 1, 0)
         ends = np.array([box.low - farthest, box.high + farthest])
         (left, right), (near, far), _ = self.cells(ends)
-        cells = np.argwhere(self.passable[left : right + 1, near : far + 1] >> np.uint32(bit) & 1)
-        places = self.origin + (cells + np.array([left, near]) + 0.5) * CELL
+        x, y = np.nonzero(self.passable[left : right + 1, near : far + 1] >> np.uint32(bit) & 1)
+        places = self.origin + (np.c_[self.columns[left + x], self.rows[near + y]] + 0.5) * CELL
         offsets = places - box.center[:2]
         gaps = lengths(np.maximum(np.abs(offsets @ box.rotation[:2, :2]) - box.size[:2] / 2, 0))
         apart = lengths(offsets) + 1e-9
@@ -119,6 +127,15 @@ class Floor:
         is_own = box.contains(lines.reshape(-1, 3), _OWN).reshape(levels.shape)
         is_blocked = (self.filled[x, y] >> levels & 1 > 0) & (levels > 0) & ~is_own
         return np.asarray(~is_blocked.any(axis=2).all(axis=1))
+
+
+def _lines_near(places: Floats, count: int) -> Ints:
+    """Return the first and the last of `count` cells in a line, and those near these places."""
+    from scipy import ndimage
+
+    is_used = np.zeros(count, bool)
+    is_used[places.clip(0, count - 1).astype(int)] = is_used[[0, -1]] = True
+    return np.flatnonzero(ndimage.maximum_filter1d(is_used, 2 * _MARGIN + 1))
 
 
 def _gently_under(heights: Floats) -> Floats:
