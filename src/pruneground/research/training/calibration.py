@@ -18,10 +18,12 @@ from pruneground.language.kinds import ACCEPTABLE_FIT
 from pruneground.language.lexicon import Lexicon
 from pruneground.language.words import noun_key
 from pruneground.research.evaluation.dataset import Dataset
+from pruneground.research.training.disturbances import misnamed
 from pruneground.research.training.examples import SHARES, Example, Examples
 from pruneground.research.training.fitting import padded, tensors
 from pruneground.research.training.lessons import Lesson
 from pruneground.research.training.observations import Observations
+from pruneground.research.training.run import Run
 from pruneground.stages.builtin.calibrator import Evidence, evidence, unconditioned
 
 # How often people ask in each way is a guess. It sets how readily the answer is "not found".
@@ -35,13 +37,14 @@ _SHARES = {
     "taken away": 0.03,
 }
 _PERCEIVED_SHARE = 0.55
+_MISNAMED_IF_REAL = 1 / 3  # a guess, for a detector that has seen only generated things
 _OF_THE_KIND = 0.5  # the fit from which a true object counts among "all the ..."
 _UNCOMMON, _TAKEN_AWAY = 0.003, 0.5  # a kind's share of all objects; of those questions
 _RIDGE = 1e-4
 
 
 def questions(
-    data: Dataset, scenes: list[str], lexicon: Lexicon, observations: Observations
+    data: Dataset, scenes: list[str], lexicon: Lexicon, observations: Observations, run: Run
 ) -> Iterator[tuple[Example, np.ndarray | None]]:
     """Yield examples without end. If it is known, each has which rows are of the kind asked for."""
     random, chooser = np.random.default_rng(0), Random(0)
@@ -76,11 +79,13 @@ def questions(
             np.flatnonzero(fits >= _OF_THE_KIND if meant is None else meant),
         )
         perceived = (
-            observations.perceived(scene, true, needed[:0], random)
+            observations.perceived(scene, true, needed[:0])
             if chooser.random() < _PERCEIVED_SHARE
             else None
         )
         layout, shows = perceived or observations.listed(scene, true, needed, needed[:0], random)
+        if perceived and run.is_simulated:
+            layout = misnamed(layout, _MISNAMED_IF_REAL, random)
         if way == "taken away":
             kept = np.flatnonzero((shows < 0) | (fits[shows] < ACCEPTABLE_FIT))
             if perceived or not len(kept):  # a detector's fragments would stay behind
@@ -109,8 +114,7 @@ def unnamed_questions(
             data.objects[sentence.scene].index(target),
         )
         is_uncommon = lexicon.shares.get(noun_key(target.label or ""), 0) < _UNCOMMON
-        seen = observations.perceived(sentence.scene, true, np.array([row]), random)
-        if is_uncommon and seen:
+        if is_uncommon and (seen := observations.perceived(sentence.scene, true, np.array([row]))):
             layout, (answers,) = seen.layout, np.nonzero(seen.shows == row)
             example = Example(sentence.text, layout, answers, is_given=False, is_unnamed=True)
             yield example, None

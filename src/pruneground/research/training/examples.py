@@ -192,7 +192,7 @@ class Examples:
     def _as_seen(self, example: Example, scene: str, random: np.random.Generator) -> Example:
         true, answers, observation = example.layout, example.answers, None
         if not (example.absent or example.viewpoint) and random.random() < _PERCEIVED_SHARE:
-            observation = self._observations.perceived(scene, true, answers, random)
+            observation = self._observations.perceived(scene, true, answers)
         if observation is None:
             needed, gone = (answers[:0], answers) if example.absent else (answers, answers[:0])
             observation = self._observations.listed(scene, true, needed, gone, random)

@@ -97,7 +97,7 @@ def train_language(data: Dataset, run: Run) -> None:
     network = Committee([*map(member, range(_MEMBERS if run.length >= 0.5 else 1))]).eval()
     run.progress("Calibrating the scorer", 0)
     asked: Iterator[tuple[Example, np.ndarray | None]] = islice(
-        questions(data, held_out, parser.lexicon, observations), run.scaled(_CALIBRATING)
+        questions(data, held_out, parser.lexicon, observations, run), run.scaled(_CALIBRATING)
     )
     unnamed = unnamed_questions(data, held_out, parser.lexicon, observations)
     asked = chain(asked, islice(unnamed, run.scaled(_CALIBRATING)))

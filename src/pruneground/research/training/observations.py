@@ -33,7 +33,6 @@ from pruneground.research.training.run import Run
 
 _PERCEIVED_ROOMS = 640
 _COLOURLESS_SHARE = 0.12
-_MISNAMED_IF_REAL = 1 / 3  # a guess, for a detector that has seen only generated things
 _MOST_PERCEIVED = 120  # objects in a room; a briefly trained detector finds thousands
 _LISTS = {"labelled": 0.58, "unlabelled": 0.1, "scanned": 0.17, "detected": 0.15}
 
@@ -49,7 +48,7 @@ class Observations:
     """Every guess about a room comes from the namer that never saw that room."""
 
     def __init__(self, data: Dataset, models: Models, run: Run) -> None:
-        self._data, self._models, self._is_simulated = data, models, run.is_simulated
+        self._data, self._models = data, models
         self._labels = tuple(models.network("namer").metadata["labels"])
         self._true: dict[str, list[Layout]] = {}
         self._guesses: dict[str, Floats] = {}
@@ -82,17 +81,12 @@ class Observations:
         """Return the true boxes and labels, with fronts as guessed with points or without."""
         return self._true[scene][int(random.random() < 0.7)]
 
-    def perceived(
-        self, scene: str, true: Layout, needed: Ints, random: np.random.Generator
-    ) -> Observation | None:
+    def perceived(self, scene: str, true: Layout, needed: Ints) -> Observation | None:
         """Return what the built-in detector saw, in its own frame, if it saw the `needed` rows."""
         observation = self._perceived.get(scene)
         if observation is None or not np.isin(needed, observation.shows).all():
             return None
-        layout = _with_looks(*observation, true)
-        if self._is_simulated:
-            layout = disturbances.misnamed(layout, _MISNAMED_IF_REAL, random)
-        return observation._replace(layout=layout)
+        return observation._replace(layout=_with_looks(*observation, true))
 
     def listed(
         self, scene: str, true: Layout, needed: Ints, gone: Ints, random: np.random.Generator

@@ -22,10 +22,7 @@ from pruneground.research.training.sentences.text import fill
 type Row = dict[str, Any]
 
 _TRIES = 90  # for a room of 25 things; about half give a sentence
-_REPHRASED, _LOOSELY_NAMED, _DESCRIBED = 0.5, 0.14, 0.35
-# People also speak of things that nobody labelled, or that they take for something else.
-_MISTAKEN = 0.12
-_MISTAKE = "it is {next to|near|by|to the left of|to the right of|in front of} {a|the} N"
+_REPHRASED, _LOOSELY_NAMED = 0.5, 0.14
 _REPHRASINGS = tomllib.loads(Path(__file__).with_name("rephrasings.toml").read_text("utf-8"))
 _SHADES = {
     "brown": "{brown|brown|dark brown|wooden|brown wooden|wood|dark wooden}",
@@ -47,16 +44,10 @@ def spoken(objects: list[Row]) -> tuple[list[Row], list[Row]]:
         n: [fill(own, random, Role.ADJECTIVE) for own in _looks(row, layout.sides[n])]
         for n, row in enumerate(objects)
     }
-    queries, labels = [], sorted({row["label"] for row in objects})
+    queries = []
     for dataset, made in _sentences(layout, looks, random):
         row = objects[made.answers[0]]
-        text = " ".join(word.text for word in made.words)
-        if "." in text and random.random() < _MISTAKEN:
-            name = fill(random.choice(labels), random)
-            text = " ".join(
-                [text.rstrip(" ."), ".", *(w.text for w in fill(_MISTAKE, random, N=name))]
-            )
-        text = _loosened(text, labels, random)
+        text = _loosened(" ".join(word.text for word in made.words), row["label"], random)
         query = {"dataset": dataset, "split": "train", "scene": scene, "target": row["id"]}
         camera = None if made.view is None else {"position": [0] * 3, "lookat": [*made.view, 0]}
         queries.append(query | {"text": text, "camera": camera})
@@ -87,7 +78,7 @@ def _looks(row: Row, sides: Any) -> Iterator[str]:
 def _sentences(layout: Layout, looks: Phrases, random: Random) -> Iterator[tuple[str, Generated]]:
     """Yield those that are true of the room as it is: some clauses would repaint it."""
     for _ in range(int(_TRIES * (len(layout) / 25) ** 0.7)):
-        is_loose = random.random() < _DESCRIBED
+        is_loose = random.random() < 0.25
         made = (
             describe(Setting(layout, random), looks)
             if is_loose
@@ -99,14 +90,9 @@ def _sentences(layout: Layout, looks: Phrases, random: Random) -> Iterator[tuple
                 yield "described" if is_loose else "singled out", made
 
 
-def _loosened(text: str, labels: list[str], random: Random) -> str:
-    def renamed(label: re.Match[str]) -> str:
-        others = loose_names(label[0])
-        is_loose = random.random() < _LOOSELY_NAMED * len(others) ** 0.5
-        return chosen.setdefault(label[0], random.choice(others) if is_loose else label[0])
-
-    chosen = dict[str, str]()
-    text = re.sub(rf"\b(?:{'|'.join(sorted(labels, key=len, reverse=True))})\b", renamed, text)
+def _loosened(text: str, label: str, random: Random) -> str:
+    if (others := loose_names(label)) and random.random() < _LOOSELY_NAMED * len(others) ** 0.5:
+        text = re.sub(rf"\b{label}\b", random.choice(others), text)
     for pattern, template in _REPHRASINGS.items():
         if random.random() < _REPHRASED and (found := re.search(pattern, text)):
             words = found.expand(" ".join(word.text for word in fill(template, random)))
