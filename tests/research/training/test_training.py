@@ -40,7 +40,7 @@ def test_each_recipe_learns_from_a_users_folder(
     names = {"aligner": 200, "namer": 30, "perception": 50, "language": 80}
     for name, steps in names.items():
         monkeypatch.setattr(f"pruneground.research.training.{name}.STEPS", steps * 1000)
-    smaller = {"aligner._SCANS_PER_STEP": 8, "networks.scorer.LAYERS": 1}
+    smaller = {"aligner._SCANS_PER_STEP": 8, "networks.scorer.LAYERS": 2}
     for name, size in smaller.items():
         monkeypatch.setattr(f"pruneground.research.training.{name}", size)
     recipes = [part for name in names for part in ("--only", name)]
