@@ -149,7 +149,9 @@ class Models:
         _runtime()
         threading.Thread(target=load).start()
 
+    @cache  # noqa: B019
     def network(self, name: str) -> Network:
+        """Return a network, waiting for it if another thread is loading it."""
         path = self.path(f"{name}.onnx")
         with _LOADING.setdefault(path, threading.Lock()):
             return self._loaded(path)

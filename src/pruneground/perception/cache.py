@@ -26,7 +26,7 @@ class _Entry(Struct):
     rooms: list[tuple[Frame, Box, tuple[SceneObject, ...], bool, bool, Floor | None]]
     facts: tuple[tuple[str, ...], bool, int, tuple[tuple[int, int], ...]]
     references: dict[str, str]
-    extent: Box | None = None
+    extent: Box | None
 
 
 def entry_name(contents: Iterable[bytes], models: Models) -> str:

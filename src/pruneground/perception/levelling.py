@@ -12,7 +12,7 @@ from pruneground.geometry.box import Box
 from pruneground.geometry.frame import Frame, axes_around
 from pruneground.geometry.objects import STRUCTURE
 from pruneground.geometry.scan import Declared, Scan
-from pruneground.perception.alignment.overrides import UNITS, unit_from, up_from, up_name
+from pruneground.perception.alignment.overrides import UNIT_NAMES, unit_from, up_from, up_name
 from pruneground.perception.alignment.poses import Pose, few_rooms, plausible_poses
 from pruneground.perception.alignment.strays import largest_part
 from pruneground.perception.alignment.walls import squared
@@ -45,8 +45,7 @@ def find_frame(
     if up is None and not np.array_equal(pose.up, declared.up or (0, 0, 1)):
         notes.append(f"Up was taken to be {up_name(pose.up)}; --up overrides that.")
     if unit is None and pose.metres_per_unit != 1:
-        names = {metres: name for name, metres in UNITS.items()}
-        name = names.get(pose.metres_per_unit, f"about {pose.metres_per_unit:.3g} m")
+        name = UNIT_NAMES.get(pose.metres_per_unit, f"about {pose.metres_per_unit:.3g} m")
         notes.append(f"The unit was taken to be {name}; --unit overrides that.")
     return _level(pose), tuple(notes)
 

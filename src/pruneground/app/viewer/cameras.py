@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import viser
 
-from pruneground.geometry.arrays import Floats, spread_sample
+from pruneground.geometry.arrays import Bytes, Floats, spread_sample
 from pruneground.geometry.box import Box
 from pruneground.rendering.framing import FIELD_OF_VIEW, inward, oblique_view
 from pruneground.rendering.sightlines import Sightlines
@@ -54,12 +54,12 @@ class Cameras:
     def __init__(self, server: viser.ViserServer) -> None:
         self._server, self._flight = server, object()
         self._lines: Floats = np.zeros((0, 2, 3))
-        self._colours: Floats = self._lines
+        self._colours: Bytes = np.zeros((0, 2, 3), np.uint8)
         self._timer, self._drawn = threading.Timer(0, print), list[viser.LineSegmentsHandle]()
         self._lock = threading.Lock()
         server.on_client_connect(self._follow)
 
-    def show_in_front(self, lines: Floats, colours: Floats) -> None:
+    def show_in_front(self, lines: Floats, colours: Bytes) -> None:
         """Replace the (N, 2, 3) lines, whose ends have these colours."""
         with self._lock:
             self._lines, self._colours = lines, colours

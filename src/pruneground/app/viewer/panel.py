@@ -104,10 +104,8 @@ class Panel:
         self._invite()
 
     def _upload(self, event: viser.GuiEvent[viser.GuiUploadButtonHandle]) -> None:
-        file, self._controls.up.value, self._controls.unit.value = (
-            event.target.value,
-            *[AS_OPENED] * 2,
-        )
+        file = event.target.value
+        self._controls.up.value = self._controls.unit.value = AS_OPENED
         self._open(uploaded(file.name, file.content, self._options), event.client)
 
     def _invite(self) -> None:

@@ -76,15 +76,13 @@ class Stage:
         else:
             lit = None
         self._draw_scan(chosen, lit)
-        each = [self._draw_matches(f"/answer/{rgb}", own, rgb, 4) for own, rgb in marked]
+        drawn = [(self._draw_matches(f"/answer/{rgb}", own, rgb, 4), rgb) for own, rgb in marked]
         if len(chosen) == 1 and (goal := chosen[0].goal):
             place, way = self._frame.to_room(goal.position), goal.forward @ self._frame.rotation
-            each.append(self._draw_standing("/answer/goal", "robot", place, way, REGION))
-            marked.append(((), REGION))
-        colours = [
-            np.broadcast_to(rgb, own.shape) for own, (_, rgb) in zip(each, marked, strict=True)
-        ]
-        self._cameras.show_in_front(np.concatenate(each), np.concatenate(colours).astype(np.uint8))
+            drawn.append((self._draw_standing("/answer/goal", "robot", place, way, REGION), REGION))
+        lines = np.concatenate([own for own, _ in drawn])
+        colours = np.concatenate([np.full(own.shape, rgb, np.uint8) for own, rgb in drawn])
+        self._cameras.show_in_front(lines, colours)
 
     def look_at(self, matches: Sequence[Match], *, as_the_speaker: bool = False) -> None:
         """Fly to where one match shows best, or to above several."""

@@ -7,7 +7,7 @@ from pruneground.answers.result import Match, Result
 from pruneground.app import terminal
 from pruneground.geometry.frame import Frame
 from pruneground.language.description import SPEAKER_NAME
-from pruneground.perception.alignment.overrides import UNITS
+from pruneground.perception.alignment.overrides import UNIT_NAMES
 from pruneground.stages.builtin.grounder import NO_VIEWPOINT
 
 _ASK_FOR_VIEWPOINT = "Click the floor where you stand. You will face the way that you look."
@@ -35,7 +35,7 @@ def details(result: Result, chosen: Sequence[Match]) -> Iterator[str]:
     if len(chosen) == 1:
         if not result.found:
             yield f"Shown instead: {chosen[0].label}"
-        elif _asked_for(result) and chosen[0].label != parse.target_name and not parse.spot:
+        elif _asked_for(result) and chosen[0].label != parse.target_name:
             yield f"Recognised as: {chosen[0].label}"
         yield from placing(chosen[0])
     if destination:
@@ -79,5 +79,4 @@ def _asked_for(result: Result) -> str:
 
 
 def _unit(frame: Frame) -> str:
-    names = {metres: name for name, metres in UNITS.items()}
-    return names.get(frame.metres_per_unit, f"units of {frame.metres_per_unit:.3g} m")
+    return UNIT_NAMES.get(frame.metres_per_unit, f"units of {frame.metres_per_unit:.3g} m")

@@ -12,6 +12,7 @@ type Up = str | Sequence[float] | Floats
 type Unit = str | float
 
 UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254, "feet": 0.3048}
+UNIT_NAMES = {metres: name for name, metres in UNITS.items()}
 _SPELLINGS = (
     "m|met(re|er)s?",
     "cm|centimet(re|er)s?",
